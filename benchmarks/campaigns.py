@@ -8,7 +8,8 @@ from pathlib import Path
 from zkprof.campaign.profiling import Profiling, profiling_of
 from zkprof.campaign.running.executing import Progress
 from zkprof.campaign.spec import Campaign
-from zkprof.store.run import open_run
+from zkprof.store.jobs import Status
+from zkprof.store.run import RunWriter, open_run
 
 
 class _Silence(Progress):
@@ -26,3 +27,8 @@ def run_profiling(folder: Path, profiling: Profiling, fresh: bool = False) -> No
 
 def run_campaign(folder: Path, asked: Mapping[str, object]) -> None:
     run_profiling(folder, profiling_of(Campaign.model_validate(asked), None))
+
+
+def has_trace(folder: Path) -> bool:
+    stored = RunWriter(folder).existing()
+    return bool(stored and any((each.job.collector, each.status) == ("trace", Status.DONE) for each in stored.outcomes))

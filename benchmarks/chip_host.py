@@ -5,82 +5,94 @@ call only models them. NAMEs choose the provers. --write stores the points in pr
 """
 
 import argparse
+import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
 
-from campaigns import run_campaign
-from model import measured_host
+from campaigns import has_trace, run_campaign
+from model import measured_host, with_lifetime
+from model_timing import Execution, Region, Timer
 from target import Target, reported
 
-from zkprof.analysis.run_results import recorded_results
-from zkprof.cpus import CpuProfile
-from zkprof.model.cases import on_profile
-from zkprof.model.chip.whole_chip import on_chip
+from zkprof.cpus import CpuProfile, Pipeline
+from zkprof.execution.scratch import exclusive_scratch
+from zkprof.model.cases import Case, on_profile
+from zkprof.model.chip.whole_chip import OnChip, on_chip
 from zkprof.model.from_traces import cases_and_gaps
 from zkprof.model.validation import CHIP_POINTS, CheckedPoint, write_points
+from zkprof.provers.registry import PROVERS
 from zkprof.results import Results, Scope
-from zkprof.store.run import read_run
+from zkprof.store.run import read_run, write_whole
 
 _SIZES = {"snarkjs-groth16": 13, "gnark-groth16": 15, "arkworks": 14}
 _WORK = {"circuit": "squaring", "curve": "bn128", "witness": "random", "stages": "prove", "scopes": "region"}
-_MOST_ERROR, _REPEATS = 0.1, 9
+_MOST_ERROR, _REPEATS = 0.1, 3
 _ALONE, _AT_ONCE = "on 2 cores", "2 at once"
 
 
 @contextmanager
-def _pinned(cores: int) -> Iterator[None]:
+def _on_one_core() -> Iterator[None]:
     allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    os.sched_setaffinity(0, [min(allowed)])
     try:
         yield
     finally:
         os.sched_setaffinity(0, allowed)
 
 
-def _take(folder: Path, prover: str, cores: int, asked: Mapping[str, object]) -> None:
-    if not (done := folder / "done").exists():
-        with _pinned(cores):
-            run_campaign(folder, {**_WORK, "prover": prover, "sizes": [_SIZES[prover]], **asked})
-        done.touch()
-
-
 def trace(root: Path, prover: str) -> None:
-    _take(root / "traces" / prover, prover, 1, {"collect": "trace", "simulate": "host", "threads": [2]})
+    if not has_trace(folder := root / "traces" / prover):
+        asked = {"prover": prover, "sizes": [_SIZES[prover]], "collect": "trace", "simulate": "host", "threads": [2]}
+        with _on_one_core():
+            run_campaign(folder, {**_WORK, **asked})
 
 
-def points(root: Path, prover: str, host: CpuProfile) -> Iterator[CheckedPoint]:
-    """Other guests on the cores' siblings can only add time, so the fastest repeat is the truest."""
-    blocks = [{"collect": "time", "threads": [2]}, {"collect": "throughput"}]
-    _take(root / "times" / prover, prover, 2, {"workloads": blocks, "repeat": _REPEATS})
-    timed = recorded_results(read_run(root / "times" / prover))
-    two = host.cores[0].model_copy(update={"count": 2, "threads_per_core": 1})
-    host = host.model_copy(update={"cores": (two,)})
+def _timed(path: Path, take: Callable[[], Region]) -> Region:
+    """The median by cycles. The repeats are kept in `path`."""
+    kept = json.loads(path.read_text()) if path.exists() else []
+    found = [Region(wall_s, faults, Execution(*rest)) for wall_s, faults, rest in kept]
+    path.parent.mkdir(exist_ok=True)
+    while len(found) < _REPEATS:
+        found.append(take())
+        write_whole(path, [json.dumps(found)])
+    return sorted(found, key=lambda each: each.wall_s * each.execution.ghz)[len(found) // 2]
+
+
+def _modelled(case: Case, host: CpuProfile, timed: Region) -> OnChip:
+    """On the host as it was just then. The probe keeps its CPUs awake, so they wake as bare metal's do."""
+    host, ghz = with_lifetime(host, timed.execution.llc_lifetime_ms), timed.execution.ghz
+    two = host.cores[0].model_copy(update={"count": 2, "threads_per_core": 1, "max_ghz": ghz, "all_core_ghz": ghz})
+    assert case.part and two.pipeline
+    awake = two.pipeline.model_copy(update={"wake_us": Pipeline.model_fields["wake_us"].default})
+    two = two.model_copy(update={"pipeline": awake})
+    case = replace(case, part=replace(case.part, measured_faults=timed.page_faults))
+    case = on_profile(case, host.model_copy(update={"cores": (two,)}), keeps_misses=True)
+    return on_chip(case, case.profile, threads=2)
+
+
+def points(root: Path, prover: str, host: CpuProfile, timer: Timer) -> Iterator[CheckedPoint]:
+    workload = PROVERS[prover].workload(_WORK["circuit"], _WORK["curve"], 2 ** _SIZES[prover], _WORK["witness"])
+    step, name = PROVERS[prover].step(workload, "prove"), f"{prover} 2^{_SIZES[prover]}"
+    alone = _timed(root / "timings" / f"{prover}.json", lambda: timer.region(step))
+    two = _timed(root / "timings" / f"{prover}-at-once.json", lambda: timer.regions_at_once(step))
     cases, _ = cases_and_gaps(read_run(root / "traces" / prover), Results([]))
     case = next(each for each in cases if each.is_host and each.scope == Scope.REGION and not each.kernel)
-    assert case.part
-
-    def measured(metric: str) -> list[float]:
-        return [each.value for each in timed.repeats(metric) if each.scope == Scope.REGION]
-
-    case = replace(case, part=replace(case.part, measured_faults=median(measured("page_faults"))))
-    case = on_profile(case, host, keeps_misses=True)
-    found, name = on_chip(case, case.profile, threads=2), f"{prover} 2^{_SIZES[prover]}"
-    yield CheckedPoint(f"{name} {_ALONE}", "host", "prove", "", found.seconds, min(measured("wall_time")))
-    rates = (found.at_once(2).rate, max(measured("measured_proof_rate")))
-    yield CheckedPoint(f"{name} {_AT_ONCE}", "host", "prove", "", *(2 / each for each in rates))
+    seconds = _modelled(case, host, alone).seconds, _modelled(case, host, two).at_once(2).seconds
+    for how, modelled, timed in zip((_ALONE, _AT_ONCE), seconds, (alone, two), strict=True):
+        yield CheckedPoint(f"{name} {how}", "host", "prove", "", modelled, timed.wall_s)
 
 
 def _all_points(root: Path, provers: Sequence[str]) -> list[CheckedPoint]:
     for prover in provers:
         trace(root, prover)
     host = measured_host(root / "calibration.json")
-    return [point for prover in provers for point in points(root, prover, host)]
+    with exclusive_scratch(lambda: print("Waiting for another zkprof")) as scratch:
+        return [point for prover in provers for point in points(root, prover, host, Timer(scratch, cpus=2))]
 
 
 def _target(point: CheckedPoint) -> Target:

@@ -17,7 +17,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean, median
 
-from campaigns import run_profiling
+from campaigns import has_trace, run_profiling
 from model_programs import PROGRAMS, command_of
 from model_timing import Execution, Timer
 from target import Target, reported
@@ -36,8 +36,7 @@ from zkprof.model.validation import CheckedPoint, time_margin, write_points
 from zkprof.provers.command import AnyCommand
 from zkprof.provers.interface import Step
 from zkprof.results import STAGES, Results, Scope
-from zkprof.store.jobs import Status
-from zkprof.store.run import RunWriter, read_run, write_whole
+from zkprof.store.run import read_run, write_whole
 
 _COMMAND, _SNARKJS = "command", "snarkjs-groth16"
 _HELD_TO_A_LIMIT = ("setup", "prove")
@@ -84,8 +83,7 @@ class Work:
 
     def trace(self) -> None:
         for folder in self.folders:
-            stored = RunWriter(folder).existing()
-            if not (stored and any(each.status == Status.DONE for each in stored.outcomes)):
+            if not has_trace(folder):
                 say(f"Tracing {folder.name}")
                 run_profiling(folder, self._profiling, fresh=True)
 
@@ -117,7 +115,7 @@ class Work:
         if not alone:
             sys.exit(f"{self.name} never had a core to itself. Delete {self.timing_file}, and try on an idle host.")
         cycles, ghz = median(each.cycles for each in alone), median(each.ghz for each in alone)
-        host = _with_lifetime(host, median(each.llc_lifetime_ms for each in alone))
+        host = with_lifetime(host, median(each.llc_lifetime_ms for each in alone))
         traces = [{each.kernel: each.leading.at(ghz) for each in _cases(folder, host)} for folder in self.folders]
         samples = Counter[str](timing["samples"])
         for kernel, share in {"": 1, **{name: count / samples.total() for name, count in samples.items()}}.items():
@@ -134,7 +132,7 @@ def _cases(folder: Path, host: CpuProfile) -> list[Case]:
     return [on_profile(each, host, keeps_misses=True) for each in own]
 
 
-def _with_lifetime(host: CpuProfile, ms: float) -> CpuProfile:
+def with_lifetime(host: CpuProfile, ms: float) -> CpuProfile:
     cores = host.cores[0]
     assert cores.pipeline
     pipeline = cores.pipeline.model_copy(update={LIFETIME: ms if math.isfinite(ms) else None})

@@ -14,7 +14,7 @@ from zkprof.machine.host import Host
 from zkprof.machine.placement import CpuPool
 from zkprof.results import Figure, Scope, notes_of
 
-_FILE = "in-flight.json"
+IN_FLIGHT = "in-flight.json"
 
 
 class InFlight(Record):
@@ -58,7 +58,7 @@ class Throughput(Collector):
 
     def figures(self, executions: Sequence[Execution], scope: Scope) -> list[Figure]:
         (execution,) = executions
-        found = InFlight.model_validate_json(execution.raw[_FILE])
+        found = InFlight.model_validate_json(execution.raw[IN_FLIGHT])
         seconds = [each.wall_s for each in found.marks] if scope != Scope.PROCESS and found.marks else found.wall_s
         notes = notes_of("more proofs would not fit in memory" if len(seconds) < found.places else "")
         return [
