@@ -93,15 +93,25 @@ def test_the_studys_own_figures_meet_each_rule(takeaway):
     assert takeaways.judge(takeaway, published_series(*takeaway.metrics)).verdict == Verdict.HOLDS
 
 
+def bandwidths(values, margin=0, **columns):
+    """In units of 10 GB/s."""
+    return by_stage("peak_bandwidth", [each * 1e10 for each in values], margin=margin and margin * 1e10, **columns)
+
+
+def test_proving_must_also_come_near_the_studys_bandwidth():
+    verdicts = [verdict(BANDWIDTH, bandwidths([0.1, 0.1, 0.1, each, 0.1])) for each in (1.3, 1.2)]
+    assert verdicts == [Verdict.HOLDS, Verdict.DIFFERS]
+
+
 def test_a_verdict_needs_every_stage_and_every_curve_that_ran():
-    leading, trailing = [1, 5, 1, 6, 2], [1, 5, 1, 6, 5.5]
-    assert verdict(BANDWIDTH, by_stage("peak_bandwidth", leading)) == Verdict.HOLDS
-    assert verdict(BANDWIDTH, by_stage("peak_bandwidth", leading[:4])) == Verdict.UNCHECKED
-    assert verdict(BANDWIDTH, by_stage("peak_bandwidth", leading, margin=2)) == Verdict.UNCHECKED
-    both = by_stage("peak_bandwidth", leading) + by_stage("peak_bandwidth", trailing, curve="bls12381")
+    leading, trailing = [1, 5, 1, 6, 2], [1, 5, 1, 6, 6.5]
+    assert verdict(BANDWIDTH, bandwidths(leading)) == Verdict.HOLDS
+    assert verdict(BANDWIDTH, bandwidths(leading[:4])) == Verdict.UNCHECKED
+    assert verdict(BANDWIDTH, bandwidths(leading, margin=2)) == Verdict.UNCHECKED
+    both = bandwidths(leading) + bandwidths(trailing, curve="bls12381")
     assert verdict(BANDWIDTH, both) == Verdict.DIFFERS
-    measured = by_stage("peak_bandwidth", trailing, cpu="host", **MEASURED)
-    assert verdict(BANDWIDTH, measured, by_stage("peak_bandwidth", leading)) == Verdict.DIFFERS
+    measured = bandwidths(trailing, cpu="host", **MEASURED)
+    assert verdict(BANDWIDTH, measured, bandwidths(leading)) == Verdict.DIFFERS
 
 
 @pytest.mark.parametrize(
@@ -117,28 +127,28 @@ def test_a_verdict_needs_every_stage_and_every_curve_that_ran():
     ids=str,
 )
 def test_other_work_decides_nothing(other):
-    assert verdict(BANDWIDTH, by_stage("peak_bandwidth", [1, 5, 1, 6, 2], **other)) == Verdict.UNCHECKED
+    assert verdict(BANDWIDTH, bandwidths([1, 5, 1, 6, 2], **other)) == Verdict.UNCHECKED
 
 
 def test_modelled_figures_without_a_range_must_be_a_factor_of_2_apart():
     verdicts = [
-        verdict(BANDWIDTH, by_stage("peak_bandwidth", [1, 9, 1, each, 1], margin=None)) for each in (2.1, 1.9, 0.6, 0.4)
+        verdict(BANDWIDTH, bandwidths([10, 10, 10, 10 * each, 10], margin=None)) for each in (2.1, 1.9, 0.6, 0.4)
     ]
     assert verdicts == [Verdict.HOLDS, Verdict.UNCHECKED, Verdict.UNCHECKED, Verdict.DIFFERS]
 
 
 def test_where_the_target_lacks_a_figure_another_of_the_studys_cpus_stands_in():
-    rows = by_stage("peak_bandwidth", [1]) + by_stage("peak_bandwidth", [1] * 5, cpu="host")
-    assert verdict(BANDWIDTH, rows + by_stage("peak_bandwidth", [1, 5, 1, 6, 2], cpu=I7)) == Verdict.HOLDS
+    rows = bandwidths([1]) + bandwidths([1] * 5, cpu="host")
+    assert verdict(BANDWIDTH, rows + bandwidths([1, 5, 1, 6, 2], cpu=I7)) == Verdict.HOLDS
 
 
 def test_a_size_that_was_cut_short_favours_no_stage():
-    rows = by_stage("peak_bandwidth", [1, 5, 1, 6, 2]) + by_stage("peak_bandwidth", [99], size=11)
+    rows = bandwidths([1, 5, 1, 6, 2]) + bandwidths([99], size=11)
     assert verdict(BANDWIDTH, rows) == Verdict.HOLDS
     assert [each.sizes for each in our_series(origins(rows), "peak_bandwidth")] == [(1024,)]
 
 
-def test_hot_functions_and_opcode_classes_can_differ():
+def test_hot_functions_and_the_share_that_moves_data_can_differ():
     def hot(memcpy):
         return [each for name in HOT.metrics for each in by_stage(name, [memcpy if "memcpy" in name else 0.07] * 5)]
 
@@ -149,7 +159,6 @@ def test_hot_functions_and_opcode_classes_can_differ():
     compute, control = [0.3, 0.5, 0.3, 0.5, 0.5], [0.1] * 5
     assert verdict(OPCODES, mix(compute, control, [0.6, 0.4, 0.6, 0.4, 0.4])) == Verdict.HOLDS
     assert verdict(OPCODES, mix(compute, control, [0.6, 0.4, 0.6, 0.29, 0.4])) == Verdict.DIFFERS
-    assert verdict(OPCODES, mix(compute, control, [0.6, 0.4, 0.6, 0.4, 0.51])) == Verdict.DIFFERS
 
 
 def test_a_fit_through_two_points_gives_way_to_the_models_serial_share():
@@ -304,7 +313,7 @@ def test_every_counterpart_that_the_section_names_is_in_the_report(report_of):
     assert "Loads, traced, against size" in sections["Memory"] and list(sections)[-2:] == [TITLE, "Machine and method"]
     verdicts = [line.split(" | ")[1] for line in table.splitlines() if re.match(r"\| \d", line)]
     assert [each.split()[0] for each in verdicts] == ["holds", "differs", "holds", "differs", "holds"]
-    assert "Not met for setup and prove against compile, witness and verify." in table
+    assert "Not met for prove against compile, setup, witness and verify." in table
     assert "on 3 of the study's 18 sizes and curves" in verdicts[0]
     assert "Modelled: 10 of 15 agree" in shown["Agreement with the study's dominant top-down category"]
     assert "| 0.56× (0.100 against 0.18)" in shown["Agreement with Table II: LLC load MPKI"]

@@ -11,7 +11,7 @@ from zkprof.results.catalogue import OPCODE_SHARES
 from zkprof.study.agreement import published_stalls
 from zkprof.study.series import AMDAHL, CurveSeries, Figures, published_series
 
-COMPUTE, _, DATA = OPCODE_SHARES
+*_, DATA = OPCODE_SHARES
 BANDWIDTH = "peak_bandwidth"
 HOT_FUNCTIONS = ("big_integer_share", "memcpy_share", "allocation_share")
 Candidates = Mapping[str, Mapping[str, frozenset[str]]]  # for the largest stall, by CPU and stage
@@ -67,25 +67,19 @@ class Judgement:
     checks: Sequence[Inequality] = ()
 
 
-def _leads(figures: Figures, metric: str, *leaders: str) -> list[Inequality]:
-    others = [stage for stage in STAGES if stage not in leaders]
-    return [Inequality(figures[leader, metric], figures[other, metric]) for leader in leaders for other in others]
+def _proving_leads(figures: Figures, metric: str) -> list[Inequality]:
+    return [Inequality(figures["prove", metric], figures[other, metric]) for other in STAGES if other != "prove"]
+
+
+def _most_bandwidth(figures: Figures) -> list[Inequality]:
+    ours = figures["prove", BANDWIDTH]
+    (theirs,) = (each for each in published_series(BANDWIDTH) if each.curve == ours.work.curve)
+    return [*_proving_leads(figures, BANDWIDTH), Inequality(ours, theirs.figures["prove", BANDWIDTH].value / 2)]
 
 
 def _half_as_hot(figures: Figures) -> list[Inequality]:
     (theirs,) = published_series(*HOT_FUNCTIONS)
     return [Inequality(figures[key], each.value / 2) for key, each in theirs.figures.items()]
-
-
-def _same_classes(figures: Figures) -> list[Inequality]:
-    largest = {"compile": DATA, "setup": COMPUTE, "prove": COMPUTE, "verify": COMPUTE}
-    checks = [
-        Inequality(figures[stage, leader], figures[stage, other])
-        for stage, leader in largest.items()
-        for other in OPCODE_SHARES
-        if other != leader
-    ]
-    return [*checks, Inequality(figures["prove", DATA], 0.3)]
 
 
 BOTTLENECK = Takeaway(
@@ -95,11 +89,11 @@ BOTTLENECK = Takeaway(
 )
 BY_FIGURES = (
     Takeaway(
-        "Setup and proving ask the most of DRAM.",
-        "Each has a higher peak bandwidth than every other stage.",
+        "Proving asks the most of DRAM, about 25 GB/s.",
+        "Its peak bandwidth is above that of every other stage, and more than half of the study's.",
         "trace",
         (BANDWIDTH,),
-        lambda figures: _leads(figures, BANDWIDTH, "setup", "prove"),
+        _most_bandwidth,
     ),
     Takeaway(
         "Big integers, memcpy and allocation are hot functions.",
@@ -109,18 +103,18 @@ BY_FIGURES = (
         _half_as_hot,
     ),
     Takeaway(
-        "Setup, proving and verifying mostly compute, but much of proving moves data.",
-        "The largest class of opcodes is compute in those three and data in compile, and data is over 30% of proving.",
+        "Much of proving moves data.",
+        "Over 30% of its instructions do.",
         "trace",
-        OPCODE_SHARES,
-        _same_classes,
+        (DATA,),
+        lambda figures: [Inequality(figures["prove", DATA], 0.3)],
     ),
     Takeaway(
         "Proving is the most parallel stage.",
         "Its parallel share in Amdahl's law is above that of every other stage.",
         "scaling",
         (AMDAHL,),
-        lambda figures: _leads(figures, AMDAHL, "prove"),
+        lambda figures: _proving_leads(figures, AMDAHL),
     ),
 )
 
