@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from campaigns import run_profiling
+from campaigns import has_trace, run_profiling
 from published_libraries import go_program, node_of_2023
 from target import Target, reported
 
@@ -33,24 +33,25 @@ from zkprof.model.validation import (
     CHIP_POINTS,
     CheckedPoint,
     checked_points,
-    chip_points,
-    chip_ratio_margin,
+    chip_points_for,
     ratio_margin,
     write_points,
 )
 from zkprof.provers.circom import outputs
+from zkprof.provers.circom.own.sources import MAIN
 from zkprof.provers.circom.snarkjs import SnarkjsGroth16
 from zkprof.provers.files.prover import FileProver
 from zkprof.provers.interface import Step, Workload
 from zkprof.provers.registry import PROVERS
 from zkprof.provers.toolchains.node import install_packages
 from zkprof.results import Scope
-from zkprof.store.jobs import Status
-from zkprof.store.run import RunWriter, read_run
+from zkprof.store.run import read_run
 
 _MOST_MEDIAN_ERROR, _MOST_ERROR = 0.15, 0.3
 _WIDEST_ON_A_CORE, _WIDEST_ON_THE_CHIP = 0.15, 0.25
 _TIMEOUT_S = 7200  # The usual one leaves out the start of many workers.
+_GUEST_WAKE_US = 37  # as calibrated in a KVM guest on a Sapphire Rapids
+_TAKES, _SMALL_CIRCUIT = 5, 1025
 _SNARKJS, _GNARK = "snarkjs-groth16", "gnark-groth16"
 _CIRCUITS = {_SNARKJS: "exponentiate", _GNARK: "squaring"}  # that are like zk-Harness's
 
@@ -79,6 +80,15 @@ class _SnarkjsAsTimed(SnarkjsGroth16):
         )
 
 
+class _SnarkjsWithPublicBase(_SnarkjsAsTimed):
+    """As in zk-Harness's circuit. A private base is in every constraint, and so cuts setup's longest task in two."""
+
+    def _compile(self, workload: Workload) -> Step:
+        own = super()._compile(workload)
+        main = str(own.files[MAIN]).replace("[y]", "[x, y]")
+        return replace(own, files={**own.files, MAIN: main})
+
+
 class _GnarkAsTimed(FileProver):
     """The revision in zk-Harness's go.mod."""
 
@@ -102,10 +112,12 @@ class Series:
     described: dict[str, Any]
     prover: str
     stage: str
+    has_public_base: bool = False
+    take: int = 0  # of several traces of a small circuit
 
     @property
     def name(self) -> str:
-        return f"{self.prover}-{self.stage}"
+        return f"{self.prover}-{self.stage}{'-public' * self.has_public_base}{self.take or ''}"
 
     @property
     def seconds(self) -> dict[int, float]:
@@ -113,18 +125,18 @@ class Series:
 
     @property
     def scope(self) -> Scope:
-        """gnark was timed in the process that made its keys. Only a verification is short enough to feel a cold one."""
-        return Scope.PROCESS if self.prover == _SNARKJS else Scope.STEADY if self.stage == "verify" else Scope.REGION
+        """Each of gnark's times is of a first call, in the process that made its keys."""
+        return Scope.PROCESS if self.prover == _SNARKJS else Scope.REGION
 
     @cached_property
     def folder(self) -> Path:
         """It holds the trace, which is taken if need be."""
         folder, cpu = self.root / self.machine / self.name, self.described["cpu"]
-        stored = RunWriter(folder).existing()
-        if stored and any(each.status == Status.DONE and each.job.collector == "trace" for each in stored.outcomes):
+        if has_trace(folder):
             return folder
         work = {"prover": self.prover, "circuit": _CIRCUITS[self.prover], "curve": "bn128", "witness": "ones"}
-        how = {"constraints": [min(self.seconds)], "stages": self.stage, "scopes": self.scope, "simulate": cpu}
+        size = _SMALL_CIRCUIT if self.take else min(self.seconds)
+        how = {"constraints": [size], "stages": self.stage, "scopes": self.scope, "simulate": cpu}
         if self.stage == "prove":
             counting = Campaign.model_validate(work | how | {"collect": "inventory", "scopes": "region"})
             run_profiling(folder, profiling_of(counting, find_profile(cpu)))
@@ -135,14 +147,17 @@ class Series:
             "threads": [self.described["threads"]],
         }
         campaign = Campaign.model_validate(work | how | tracing)
-        prover = _SnarkjsAsTimed() if self.prover == _SNARKJS else _GnarkAsTimed()
-        run_profiling(folder, Profiling(campaign, {self.prover: prover}, find_profile(cpu)))
+        snarkjs = _SnarkjsWithPublicBase if self.has_public_base else _SnarkjsAsTimed
+        prover = snarkjs() if self.prover == _SNARKJS else _GnarkAsTimed()
+        run_profiling(folder, Profiling(campaign, {self.prover: prover}, find_profile(cpu)), fresh=bool(self.take))
         return folder
 
     def _rented(self, whole: CpuProfile) -> CpuProfile:
         """Some of its cores. Other guests keep the rest busy, and so the clock at that of all."""
         (cores,) = whole.cores
+        assert cores.pipeline
         part = {"count": self.described["threads"] // cores.threads_per_core, "max_ghz": cores.all_core_ghz}
+        part["pipeline"] = cores.pipeline.model_copy(update={"wake_us": _GUEST_WAKE_US})
         return whole.model_copy(update={"cores": (cores.model_copy(update=part),)})
 
     @cached_property
@@ -152,14 +167,25 @@ class Series:
         found = next(each for each in cases if each.scope == self.scope and not each.kernel)
         return replace(found, profile=self._rented(found.profile))
 
+    @cached_property
+    def _median_s(self) -> float:
+        """gnark verifies alike at any size, but it is chance whether its two Miller loops run side by side."""
+        cases = (replace(self, take=take).case for take in range(1, _TAKES + 1))
+        return median(on_chip(each, each.profile, threads=each.threads).seconds for each in cases)
+
     def modelled_s(self, constraints: int) -> float:
-        case, grown = self.case, None
-        if constraints != case.work.amount:
+        if (self.prover, self.stage) == (_GNARK, "verify"):
+            return self._median_s
+        is_setup = (self.prover, self.stage) == (_SNARKJS, "setup")
+        is_carried = constraints != min(self.seconds)
+        # Growth counts the tasks of the shipped circuit. At the larger size, one more or less is of no account.
+        case, grown = (replace(self, has_public_base=True) if is_setup and not is_carried else self).case, None
+        if is_carried:
             stored = read_run(self.folder)
             where = (stored, recorded_results(stored), case.work, self.stage, constraints)
             grown = grow(*where, scope=self.scope, threads=case.threads)
         seconds = on_chip(case, case.profile, threads=case.threads, grown=grown).seconds
-        if (self.prover, self.stage) == (_SNARKJS, "setup"):  # The process that exports the key is as a verifier's.
+        if is_setup:  # The process that exports the key is as a verifier's.
             seconds += replace(self, stage="verify").modelled_s(min(self.seconds))
         return seconds
 
@@ -201,7 +227,7 @@ def ratios() -> Iterator[Target]:
     """From the stored points."""
     for where, margin, widest in (
         ("one core", ratio_margin(checked_points()), _WIDEST_ON_A_CORE),
-        ("the chip", chip_ratio_margin(chip_points()), _WIDEST_ON_THE_CHIP),
+        ("the chip", ratio_margin(chip_points_for()), _WIDEST_ON_THE_CHIP),
     ):
         upper = math.inf if margin is None else math.expm1(margin)
         yield Target(f"range of a ratio of two CPUs on {where}", upper, widest, "its upper end, less 1")

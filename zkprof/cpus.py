@@ -148,6 +148,9 @@ class Pipeline(Sourced):
     core_gb_s: _Amount
     page_fault_cycles: _AmountOrZero
     system_call_cycles: _AmountOrZero = 300
+    wake_us: _AmountOrZero = (
+        10  # Linux's intel_idle gives this for leaving C1E, the usual state of a server's idle core.
+    )
     l2_line_cycles: _Amount = 2  # between two lines that one core streams
     llc_line_cycles: _Amount = 8
     page_entry_loads: _Amount = 1  # that a walk waits for, one after another, once its entries have left the caches

@@ -2,6 +2,9 @@
  * sibling was busy while that was measured, or else 0. */
 #define _GNU_SOURCE
 #include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -75,8 +78,8 @@ static double clock_ghz(void) {
 
 static size_t do_nothing(void *unused) {
     (void)unused;
-    for (int round = 0; round < 250; round++)
-        __asm__ volatile(".rept 240; nopl (%rax); .endr");
+    int rounds = 250; /* Where the loop starts in a line decides whether it reaches the whole width. */
+    __asm__ volatile(".p2align 6; 1: .rept 240; nopl 1(%%rax); .endr; dec %0; jnz 1b" : "+r"(rounds) : : "cc");
     return 250 * 240;
 }
 
@@ -332,9 +335,45 @@ static double misprediction(double l1d_cycles) {
     return 2 * (least_cost(branch_on_bytes, &bytes).cycles - predicted) - l1d_cycles - 1;
 }
 
+typedef struct {
+    int cpu;
+    sem_t call;
+    _Atomic double woke_at;
+} Sleeper;
+
+static void *sleep_on_cpu(void *state) {
+    Sleeper *sleeper = state;
+    cpu_set_t cpus = {0};
+    CPU_SET(sleeper->cpu, &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    for (;;) {
+        sem_wait(&sleeper->call);
+        sleeper->woke_at = now();
+    }
+    return NULL;
+}
+
 static void say(const char *name, double value) {
     printf("%s %.2f %d\n", name, value, was_calm);
     was_calm = true;
+}
+
+/* Of a thread on another CPU that has been idle for a millisecond, by when a hypervisor has put that to sleep. */
+static void say_wakes(int cpu) {
+    static Sleeper sleeper;
+    pthread_t thread;
+    sleeper.cpu = cpu;
+    if (sem_init(&sleeper.call, 0, 0) || pthread_create(&thread, NULL, sleep_on_cpu, &sleeper))
+        return;
+    for (int wake = 0; wake < 2 * FEWEST_SAMPLES; wake++) {
+        for (double idle_since = now(); now() < idle_since + 1e-3;) {
+        }
+        double called_at = now();
+        sem_post(&sleeper.call);
+        while (sleeper.woke_at < called_at) {
+        }
+        say("wake_us", (sleeper.woke_at - called_at) * 1e6);
+    }
 }
 
 static void say_costs(size_t l2_bytes) {
@@ -352,16 +391,18 @@ static void say_costs(size_t l2_bytes) {
     say("mispredict_cycles", misprediction(l1d_cycles));
 }
 
-/* Without arguments it measures the clock. The other forms are `costs L2_BYTES SECONDS_EACH WIDTH`, `lifetime L2_BYTES`
- * and `entries LLC_BYTES`. */
+/* Without arguments it measures the clock. The other forms are `costs L2_BYTES SECONDS_EACH WIDTH`, `lifetime L2_BYTES`,
+ * `entries LLC_BYTES` and `wakes OTHER_CPU`. */
 int main(int argc, char **argv) {
     size_t bytes = argc > 2 ? strtoull(argv[2], NULL, 10) : 0;
     if (argc > 4) {
         seconds_each = strtod(argv[3], NULL);
         width = strtod(argv[4], NULL);
     }
-    if (!bytes)
+    if (argc < 3)
         say("max_ghz", clock_ghz());
+    else if (!strcmp(argv[1], "wakes"))
+        say_wakes(atoi(argv[2]));
     else if (!strcmp(argv[1], "lifetime"))
         say("llc_lifetime_ms", llc_lifetime_ms(bytes));
     else if (!strcmp(argv[1], "entries"))

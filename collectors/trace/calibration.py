@@ -18,7 +18,7 @@ Table = TypeVar("Table", bound=Sourced)
 
 CLOCK = "max_ghz"
 LIFETIME = "llc_lifetime_ms"
-_OF_LINUX = ("page_walk_cycles", "page_fault_cycles", "system_call_cycles", "page_entry_loads", LIFETIME)
+_OF_LINUX = ("page_walk_cycles", "page_fault_cycles", "system_call_cycles", "wake_us", "page_entry_loads", LIFETIME)
 _OF_MEMORY = ("l2_cycles", "llc_cycles", "l2_line_cycles", "llc_line_cycles", "core_gb_s", "latency_ns")
 _SOURCE = "measured_on_host"
 _QUICK_S = 0.05
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 
 def readings(cpu: int, *arguments: object) -> list[Reading]:
     """Of one execution of calibration.c."""
-    program = compiled("calibration", [Path(__file__).with_suffix(".c")], ["-lm"])
+    program = compiled("calibration", [Path(__file__).with_suffix(".c")], ["-lm", "-pthread"])
     command, pin = list(map(str, (program, *arguments))), partial(os.sched_setaffinity, 0, {cpu})
     lines = subprocess.check_output(command, text=True, preexec_fn=pin).splitlines()
     return [Reading(key, float(value), calm == "1") for key, value, calm in map(str.split, lines)]
@@ -72,6 +72,7 @@ def measured_cores(has_costs: bool = True, seconds_each: float = _QUICK_S) -> di
             asked += [("costs", size, seconds_each / _ROUNDS, width)] * _ROUNDS
             if host.is_guest and profile.llc:
                 asked += [("lifetime", size), ("entries", profile.llc.size)] * _GUEST_ROUNDS
+                asked += [("wakes", other) for other in sorted(set(topology.allowed_cpus) - {cpu})[:1]]
         return summary_of([each for arguments in asked for each in readings(cpu, *arguments)])
 
     try:

@@ -55,6 +55,16 @@ def test_three_tasks_keep_three_cores_busy_and_no_more_are_chosen():
     assert (found.seconds, found.threads, found.bound) == (pytest.approx(ALONE_S / 3), 4, Bound.SERIAL)
 
 
+def test_each_wake_on_the_critical_path_costs_the_profiles_time_while_a_thread_is_idle():
+    (cores,) = plain().cores
+    slow = cores.model_copy(update={"pipeline": cores.pipeline.model_copy(update={"wake_us": 50})})
+    profile, schedule = plain().model_copy(update={"cores": (slow,)}), schedule_of([(1, 1)], 8)
+    woken = replace(schedule, wakes=schedule.wakes + 1000 / len(schedule.wakes))
+    for threads, more_s in ((8, 0.05), (1, 0)):
+        before, after = (answer(profile, threads=threads, schedules=(each,)).seconds for each in (schedule, woken))
+        assert after - before == pytest.approx(more_s)
+
+
 def test_only_the_parallel_part_runs_at_the_clock_of_all_cores():
     assert answer(plain(all_core_ghz=1.0), 0.5, 8).seconds == pytest.approx(ALONE_S / 2 + ALONE_S / 8)
 

@@ -1,10 +1,11 @@
+import os
 import platform
 
 import pytest
 from support.machines import pretend_to_be
 from support.running import needs
 
-from zkprof.collectors.trace.calibration import Reading, calibrated, measured_cores, summary_of
+from zkprof.collectors.trace.calibration import Reading, calibrated, measured_cores, readings, summary_of
 from zkprof.collectors.trace.collector import Tracing
 from zkprof.collectors.trace.figures.stage import Subject
 from zkprof.cpus import CpuProfile, find_profile
@@ -57,3 +58,12 @@ def test_a_figure_from_beside_a_busy_sibling_never_replaces_the_profiles():
         Reading("llc_lifetime_ms", float("inf"), True),
     ]
     assert summary_of(found) == {"l2_cycles": 12, "page_fault_cycles": 9000}
+
+
+@needs("cc")
+@pytest.mark.skipif(platform.machine() != "x86_64" or len(os.sched_getaffinity(0)) < 2, reason="needs two x86-64 CPUs")
+def test_only_a_guest_takes_its_measured_wake():
+    own, other, *_ = sorted(os.sched_getaffinity(0))
+    found = summary_of(readings(own, "wakes", other))
+    wakes = [calibrated(ZEN3, {"": found}, is_guest).cores[0].pipeline.wake_us for is_guest in (False, True)]
+    assert wakes == [10, found["wake_us"]]

@@ -83,7 +83,19 @@ def test_a_chips_ranges_come_from_its_own_points():
     assert validation.chip_ratio_range(1).high == pytest.approx(1.1)
 
 
+def test_errors_that_both_machines_share_leave_a_chips_ratio_narrow():
+    errors = [0.7, 1.3] * 5
+    write_points("chip", [*points(errors), *points([1.1 * each for each in errors], "other")], validation.CHIP_POINTS)
+    assert validation.chip_ratio_range(1).high == pytest.approx(1.1)
+    assert validation.chip_range(1).high > 1.4
+
+
 def test_the_errors_of_short_work_widen_only_its_own_range():
-    short = [each._replace(modelled=0.003, measured=0.001) for each in points([1] * 10)]
-    write_points("chip", [*points([1.2] * 10), *short], validation.CHIP_POINTS)
+    short = [
+        each._replace(workload=f"short {each.workload}", modelled=0.003, measured=0.001) for each in points([1] * 10)
+    ]
+    elsewhere = [each._replace(core="other", modelled=0.0015) for each in short]
+    long = [*points([1.2] * 10), *points([1.2] * 10, "other")]
+    write_points("chip", [*long, *short, *elsewhere], validation.CHIP_POINTS)
     assert [validation.chip_range(1, seconds=each).high for each in (0.002, 2)] == pytest.approx([3, 1.2])
+    assert [validation.chip_ratio_range(1, seconds=each).high for each in (0.002, 2)] == pytest.approx([2, 1])

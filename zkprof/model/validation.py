@@ -24,7 +24,7 @@ COMPARED = ("user_time", "system_time", "cpu_time", "cycles", "ipc", *TOPDOWN_LE
 POINTS = PROFILES / "model"
 CHIP_POINTS = POINTS / "chip"
 _HELD, _OF = 9, 10
-_SHORT_S = 0.01  # Shorter work on the chip was modelled far too fast.
+_SHORT_S = 0.01  # In shorter work on the chip, a few wakes and the luck of scheduling decide the time.
 _SMALL_CHANGE = 0.05  # Any change reorders the micro-ops, so even one without an effect has an error.
 _STANDARD_ERRORS = NormalDist().inv_cdf((1 + _HELD / _OF) / 2)
 _WORK_UNKNOWN = "an import does not say what work it counted, so this holds only if it was the same"
@@ -63,6 +63,16 @@ def chip_points() -> tuple[CheckedPoint, ...]:
     return _points_in(CHIP_POINTS)
 
 
+def chip_points_for(seconds: float = math.inf) -> tuple[CheckedPoint, ...]:
+    """The errors of short work count only for work as short."""
+    return chip_points() if seconds < _SHORT_S else _long(chip_points())
+
+
+@cache
+def _long(points: tuple[CheckedPoint, ...]) -> tuple[CheckedPoint, ...]:
+    return tuple(each for each in points if each.measured >= _SHORT_S)
+
+
 @cache
 def _points_in(folder: Path) -> tuple[CheckedPoint, ...]:
     files = (path.read_text(encoding="utf-8").splitlines()[1:] for path in sorted(folder.glob("*.csv")))
@@ -91,7 +101,7 @@ def time_margin(points: tuple[CheckedPoint, ...], is_kernel: bool = False) -> fl
 
 @cache
 def ratio_margin(points: tuple[CheckedPoint, ...]) -> float | None:
-    """From the same work on two cores, where the errors that both share cancel."""
+    """From the same work on two cores or machines, where the errors that both share cancel."""
     alike = grouped(points, lambda each: (each.workload, each.stage, each.kernel)).values()
     pairs = (pair for group in alike for pair in combinations(group, 2))
     return holding_margin(one.log_error - other.log_error for one, other in pairs if one.core != other.core)
@@ -117,17 +127,6 @@ def change_margin(points: tuple[CheckedPoint, ...], log_ratio: float) -> float |
     return None if share is None else share * (abs(log_ratio) + _SMALL_CHANGE)
 
 
-@cache
-def chip_ratio_margin(points: tuple[CheckedPoint, ...]) -> float | None:
-    """From one prover on two machines, at any sizes and stages. A workload's name begins with its prover's."""
-    alike = (each._replace(workload=each.workload.partition(" ")[0], stage="") for each in _long(points))
-    return ratio_margin(tuple(alike))
-
-
-def _long(points: tuple[CheckedPoint, ...]) -> tuple[CheckedPoint, ...]:
-    return tuple(each for each in points if each.measured >= _SHORT_S)
-
-
 def _range(value: float, margin: float | None, sampling_error: float, carried: float = 0) -> Interval:
     if margin is None:
         return Interval(value)
@@ -144,14 +143,15 @@ def time_range(value: float, sampling_error: float = 0, carried: float = 0, is_k
 
 
 def chip_range(value: float, sampling_error: float = 0, carried: float = 0, seconds: float = math.inf) -> Interval:
-    """Likewise on several threads, for work of so many `seconds`. The errors of short work are not those of long."""
-    points = chip_points() if seconds < _SHORT_S else _long(chip_points())
-    return _range(value, time_margin(points), sampling_error, carried)
+    """Likewise on several threads, for work of so many `seconds`."""
+    return _range(value, time_margin(chip_points_for(seconds)), sampling_error, carried)
 
 
-def chip_ratio_range(value: float, sampling_error: float = 0, carried: float = 0) -> Interval:
+def chip_ratio_range(
+    value: float, sampling_error: float = 0, carried: float = 0, seconds: float = math.inf
+) -> Interval:
     """For the ratio between two wall times or rates of one work, on two CPUs or two counts of threads."""
-    return _range(value, chip_ratio_margin(chip_points()), sampling_error, carried)
+    return _range(value, ratio_margin(chip_points_for(seconds)), sampling_error, carried)
 
 
 def chip_notes() -> Notes:
@@ -163,9 +163,9 @@ def chip_notes() -> Notes:
 
 def chip_ratio_notes() -> Notes:
     """What a `chip_ratio_range` rests on."""
-    if chip_ratio_margin(chip_points()) is None:
+    if ratio_margin(chip_points_for()) is None:
         return (UNVALIDATED,)
-    held = f"the range holds {_HELD} of {_OF} of the differences between one prover's errors on two machines"
+    held = f"the range holds {_HELD} of {_OF} of the ratios that were checked for one work on two machines"
     return (Note(held, Caveat.CONDITION),)
 
 

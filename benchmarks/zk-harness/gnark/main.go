@@ -1,4 +1,5 @@
-// Groth16 of a chain of squarings, by the gnark that zk-Harness timed. As there, one process runs all stages up to its own.
+// Groth16 of a chain of squarings, by the gnark that zk-Harness timed. As there, one process runs all stages up to its own,
+// each once, and gnark logs them.
 package main
 
 import (
@@ -8,7 +9,6 @@ import (
 	"github.com/consensys/gnark/backend/groth16"
 	"github.com/consensys/gnark/frontend"
 	"github.com/consensys/gnark/frontend/cs/r1cs"
-	"github.com/consensys/gnark/logger"
 
 	"zkprof/harness/protocol"
 )
@@ -36,7 +36,6 @@ func must[T any](value T, err error) T {
 }
 
 func main() {
-	logger.Disable()
 	protocol.Run(func(job *protocol.Job) (protocol.Facts, error) {
 		field := ecc.BN254.ScalarField()
 		system := must(frontend.Compile(field, r1cs.NewBuilder, &chain{products: job.Size - 1}))

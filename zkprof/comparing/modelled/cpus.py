@@ -245,7 +245,9 @@ def _speedup(
     carried = grown.errors["traffic"] * abs(1 / ours.factors["memory"] - 1 / theirs.factors["memory"]) if grown else 0
     if asked.level == Level.ONE_CORE:
         return ratio_range(ours.cost / theirs.cost, error, carried), ratio_notes()
-    return chip_ratio_range(ours.cost / theirs.cost, error, carried), chip_ratio_notes()
+    assert ours.use and theirs.use
+    seconds = min(ours.use.chip.seconds, theirs.use.chip.seconds)
+    return chip_ratio_range(ours.cost / theirs.cost, error, carried, seconds), chip_ratio_notes()
 
 
 def _is_a_change_of_core(before: Case, after: Case) -> bool:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from zkprof.cpus import Pipeline
 from zkprof.model.chip.demand import Costs, Demand
 from zkprof.model.chip.schedule import Floats, Integers
 from zkprof.model.core.prediction import sustained_gb_s
 
-_WAKE_S = 10e-6  # Linux's intel_idle gives this for leaving C1E, the usual state of a server's idle core.
 # A request that finds DRAM busy waits for half a bank's cycle, which is about half of the idle latency.
 _DRAM_QUEUEING = 0.25
 # A fault takes and releases its address space's lock and its page table's, whose lines come from another core.
@@ -119,6 +119,12 @@ class Layout:
         found: Floats = np.array(self.costs[:4]) @ np.concatenate([self.phases.shares, self.phases.critical]).T
         return found
 
+    @property
+    def _pipeline(self) -> Pipeline:
+        found = self.demand.hardware.profile.cores[0].pipeline
+        assert found
+        return found
+
     def _beside(self, others: float) -> Times:
         """`others` is how many threads the other proofs keep busy."""
         phases, (cycles, smt_cycles, waiting_s, streaming_s) = self.phases, self._amounts
@@ -139,7 +145,7 @@ class Layout:
         computing = np.where(by_path, bare_path, bare_work / self.threads)
         queueing = self._with_dram(waiting, waiting - computing)
         faulting = self._with_faults(queueing, running, hertz[0, : len(running)])
-        whole = faulting + phases.wakes * (_WAKE_S * (phases.threads < self.threads))
+        whole = faulting + phases.wakes * (self._pipeline.wake_us / 1e6 * (phases.threads < self.threads))
         return Times(computing, waiting, queueing, faulting, whole, work * faulting.sum() / waiting.sum())
 
     def _with_dram(self, alone_s: Floats, exposed_s: Floats) -> Floats:
@@ -152,9 +158,7 @@ class Layout:
         return found
 
     def _with_faults(self, alone_s: Floats, running: Integers, hertz: Floats) -> Floats:
-        pipeline = self.demand.hardware.profile.cores[0].pipeline
-        assert pipeline
-        held = min(_CONTENDED_LINES * pipeline.llc_cycles, pipeline.page_fault_cycles)
+        held = min(_CONTENDED_LINES * self._pipeline.llc_cycles, self._pipeline.page_fault_cycles)
         locked_s = self.phases.shares @ self.costs.faults * held / hertz * (1 - 1 / running)
         return queued(alone_s, locked_s / running / 2, locked_s)
 

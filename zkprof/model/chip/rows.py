@@ -45,7 +45,7 @@ def latency_rows(found: OnChip, blank: Figure) -> Iterator[Row]:
     for threads, layout in layouts.items():
         notes = _notes(found, layout)
         yield _figure(blank, "projected_wall_time", found.range_of(layout.seconds, layout), threads, notes)
-        speedup = chip_ratio_range(speedups[threads]) if threads > 1 else 1
+        speedup = chip_ratio_range(speedups[threads], seconds=layout.seconds) if threads > 1 else 1
         of_ratio = _notes(found, layout, chip_ratio_notes)
         yield _figure(blank, "projected_speedup", speedup, threads, of_ratio)
     if found.most_threads < case.profile.thread_count:
@@ -86,7 +86,7 @@ def weak_row(base: OnChip, larger: OnChip, threads: int, blank: Figure) -> Figur
     """`larger` is of `threads` times the size."""
     layout = Layout(larger.demand, threads)
     efficiency = base.by_threads[1].seconds / layout.seconds
-    within = chip_ratio_range(efficiency, 0, layout.carrying_error) if threads > 1 else 1
+    within = chip_ratio_range(efficiency, 0, layout.carrying_error, layout.seconds) if threads > 1 else 1
     how = "the larger size is carried from this one" if larger.demand.grown else ""
     return _figure(blank, WEAK_EFFICIENCY, within, threads, how, chip_ratio_notes())
 

@@ -59,7 +59,9 @@ class Parameters(Record):
     mispredict_cycles: _Cycles
     recovery_cycles: _Cycles  # of those, that the hardware's counters give to bad speculation
     fetch_miss_cycles: _Cycles = 0  # that a miss of code takes beyond one of data
-    fetch_line_cycles: _Cycles = 4  # between two lines of code that come from L2, as measured on Golden Cove
+    fetch_line_cycles: _Cycles = (
+        4  # between two lines of code from L2; measured on Golden Cove, 5 if they run straight on
+    )
     btb_cycles: tuple[_Cycles, _Cycles, _Cycles]  # for its second level, its third, and a branch that it lacks
 
     l1d_cycles: _Cycles

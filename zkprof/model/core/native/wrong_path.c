@@ -84,10 +84,12 @@ void run_wrong_path(Pipeline *pipeline, const Timing *timings, const Stream *str
                     const Event *event) {
     const Core *core = pipeline->core;
     const uint32_t began = cycle_of(pipeline->renamed) + core->dispatch_cycles, resolved = pipeline->front.resolved;
+    if (resolved < began + core->load_cycles[L2])
+        return;
     uint32_t last_miss = 0;
     for (const Event *each = event; each->at < window.end && each->at - branch < core->window; each++)
         last_miss = misses_l2(each) ? each->at : last_miss;
-    if (!last_miss || resolved < began + core->load_cycles[L2])
+    if (!last_miss)
         return;
     Known known = {0};
     for (uint32_t each = 0; each < REGISTERS; each++)
