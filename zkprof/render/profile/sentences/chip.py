@@ -19,7 +19,7 @@ _BOUNDS = {
     "serial part": ("its serial part", "faster cores"),
     "LLC": ("the LLC", "more LLC for each core"),
     "DRAM bandwidth": ("DRAM bandwidth", "more memory channels"),
-    "DRAM latency": ("DRAM latency", "a larger LLC, or nearer memory"),
+    "DRAM latency": ("DRAM latency", "memory of lower latency"),
     "page faults": ("page faults", "huge pages before hardware"),
     "memory": ("memory capacity", "more memory"),
 }
