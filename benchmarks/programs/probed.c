@@ -120,7 +120,7 @@ static void *keep_awake(void *unused) {
     return unused;
 }
 
-static void *probe(void *prober) {
+static void *watch(void *prober) {
     Prober *own = prober;
     cpu_set_t cpus = {0};
     CPU_SET(own->cpu, &cpus);
@@ -162,7 +162,7 @@ int main(int argc, char **argv) {
         if (CPU_ISSET(cpu, &cpus))
             probers[prober_count++].cpu = cpu;
     for (Prober *each = probers; each < probers + prober_count; each++)
-        pthread_create(&each->thread, NULL, probe, each);
+        pthread_create(&each->thread, NULL, watch, each);
     struct rusage usage;
     int status;
     wait4(child, &status, 0, &usage);
