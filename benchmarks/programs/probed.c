@@ -37,12 +37,16 @@ static __attribute__((noinline)) double chain_ns(int turns) {
     return now_ns() - start;
 }
 
-static __attribute__((noinline)) double nops_ns(int turns) {
-    double start = now_ns();
-    // Where the loop starts in a line decides whether it reaches the whole width.
-    __asm__ volatile(".p2align 6\n1:\t.rept %c1\n\tnopl 0x1(%%rax)\n\t.endr\n\tdec %0\n\tjnz 1b" : "+r"(turns) : "i"(NOPS) : "cc");
-    return now_ns() - start;
-}
+// Where the loop starts in a line decides whether it reaches the whole width.
+#define NOPS_NS(name, instruction)                                                            \
+    static __attribute__((noinline)) double name(int turns) {                                 \
+        double start = now_ns();                                                              \
+        __asm__ volatile(".p2align 6\n1:\t.rept %c1\n\t" instruction "\n\t.endr\n\tdec %0\n\tjnz 1b" \
+                         : "+r"(turns) : "i"(NOPS) : "cc");                                   \
+        return now_ns() - start;                                                              \
+    }
+NOPS_NS(long_nops_ns, "nopl 0x1(%%rax)")
+NOPS_NS(short_nops_ns, "nop")
 
 // The first burst warms the code, and the second has the cost of reading the time.
 static double ns_in_a_turn(double (*burst)(int), int turns) {
@@ -53,11 +57,15 @@ static double ns_in_a_turn(double (*burst)(int), int turns) {
 
 static double width;
 
-// Returns the clock, or 0 if the core is shared or a burst was interrupted.
+static bool fills_width(double (*nops_ns)(int), double ghz) {
+    double share = NOPS / ns_in_a_turn(nops_ns, NOP_TURNS) / ghz / width;
+    return share > WHOLE && share < 1 / WHOLE;
+}
+
+// Returns the clock, or 0 if the core is shared or a burst was interrupted. Zen 5 needs the short no-ops.
 static double ghz_if_alone(void) {
     double ghz = CHAIN / ns_in_a_turn(chain_ns, CHAIN_TURNS);
-    double share = NOPS / ns_in_a_turn(nops_ns, NOP_TURNS) / ghz / width;
-    return share > WHOLE && share < 1 / WHOLE && ghz > 0 ? ghz : 0;
+    return ghz > 0 && (fills_width(long_nops_ns, ghz) || fills_width(short_nops_ns, ghz)) ? ghz : 0;
 }
 
 static double deadline_ns;

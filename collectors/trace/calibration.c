@@ -76,15 +76,22 @@ static double clock_ghz(void) {
     return 1e-9 / cycle[BURSTS / 10];
 }
 
-static size_t do_nothing(void *unused) {
-    (void)unused;
-    int rounds = 250; /* Where the loop starts in a line decides whether it reaches the whole width. */
-    __asm__ volatile(".p2align 6; 1: .rept 240; nopl 1(%%rax); .endr; dec %0; jnz 1b" : "+r"(rounds) : : "cc");
-    return 250 * 240;
-}
+/* Where the loop starts in a line decides whether it reaches the whole width. */
+#define NO_OPS(name, instruction)                                                                                     \
+    static size_t name(void *unused) {                                                                                \
+        (void)unused;                                                                                                 \
+        int rounds = 250;                                                                                             \
+        __asm__ volatile(".p2align 6; 1: .rept 240; " instruction "; .endr; dec %0; jnz 1b" : "+r"(rounds) : : "cc"); \
+        return 250 * 240;                                                                                             \
+    }
+NO_OPS(long_no_ops, "nopl 1(%%rax)")
+NO_OPS(short_no_ops, "nop")
 
-/* A busy sibling takes its part of the width, and with it a part of the TLBs, caches and buffers. */
-static bool is_alone(double cycle) { return !width || cycle / seconds_per_operation(do_nothing, NULL) > 0.85 * width; }
+static bool fills_width(Sample no_ops, double cycle) { return cycle / seconds_per_operation(no_ops, NULL) > 0.85 * width; }
+
+/* A busy sibling takes its part of the width, and with it a part of the TLBs, caches and buffers. Short no-ops overflow
+ * the lines of Intel's micro-op cache, and long ones fill only 6.7 of Zen 5's 8 slots. */
+static bool is_alone(double cycle) { return !width || fills_width(long_no_ops, cycle) || fills_width(short_no_ops, cycle); }
 
 /* `prepare` runs before each sample, and is not timed. */
 static Cost least_cost_after(void (*prepare)(void *), Sample sample, void *state) {

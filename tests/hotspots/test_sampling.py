@@ -135,7 +135,7 @@ def test_a_command_that_fails_is_a_failure_and_one_too_short_has_no_shares(cli, 
 @pytest.mark.slow
 @pytest.mark.xdist_group("hotspots")  # It shares the inputs of `proof`.
 def test_without_perf_node_samples_itself(cli, forbidden_perf):
-    what = ("--circuit", "squaring", "--sizes", 9, "--stages", "prove", "--scopes", "region")
+    what = ("--circuit", "squaring", "--sizes", 11, "--stages", "prove", "--scopes", "region")
     assert "of the JavaScript threads' time" in cli("profile", *OWN_CAMPAIGN, *ONCE, *what, "--out", "run").out
     table = select(zkprof.load("run"), scope="region")
     msm = only(table, metric="kernel_share", kernel="msm_g1")
@@ -152,7 +152,7 @@ def test_without_perf_a_native_command_gets_the_cause_and_the_cure(cli, forbidde
 @pytest.fixture(scope="module")
 def proof(real_perf, own_cache, tmp_path_factory):
     folder = tmp_path_factory.mktemp("hotspots") / "run"
-    what = ("--circuit", "squaring", "--sizes", 9, "--stages", "prove", "--scopes", "process,steady")
+    what = ("--circuit", "squaring", "--sizes", 11, "--stages", "prove", "--scopes", "process,steady")
     ended = zkprof_process("profile", *OWN_CAMPAIGN, *ONCE, *what, "--out", folder)
     said = ended.communicate()[1]
     assert ended.returncode == 0, said
@@ -191,7 +191,8 @@ def test_the_report_shows_kernels_threads_and_functions(proof):
         page.evaluate("location.hash = '#kernels?scope=region+(no+start-up)'")
         lead = page.locator("#kernels .lead .findings").inner_text()
         assert f"{shares['msm_g1']:.0%}" in lead and "MSM in G1" in lead
-        assert "four G1 MSMs of 514 (A and B1), 511 (C) and 1,024 (H) terms" in lead and "six NTTs of 1,024" in lead
+        assert "four G1 MSMs of 2,050 (A and B1), 2,047 (C) and 4,096 (H) terms" in lead
+        assert "six NTTs of 4,096" in lead
         assert (
             "worker" in exhibit(page, "kernels", "One stage by thread and by kernel").locator(".chart").text_content()
         )

@@ -45,6 +45,8 @@ def test_a_guests_costs_go_to_no_other_cpu():
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the microbenchmarks are for x86-64")
 def test_the_microbenchmarks_find_each_level_slower_than_the_one_before():
     found = next(iter(measured_cores().values()))
+    if "l1d_cycles" not in found or "llc_cycles" not in found:  # No sibling rested. A width of 0 waits for none.
+        found |= summary_of(readings(min(os.sched_getaffinity(0)), "costs", 2**20, 0.01, 0))
     assert found["l1d_cycles"] < found["llc_cycles"] < found["latency_ns"] * found["max_ghz"]
     assert found["system_call_cycles"] < found["page_fault_cycles"]
     assert {key for each in measured_cores(has_costs=False).values() for key in each} == {"max_ghz"}
