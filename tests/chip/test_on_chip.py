@@ -13,6 +13,7 @@ from zkprof.cpus import find_profile
 from zkprof.model.cases import NeedsTrace
 from zkprof.model.chip.answer import Bound
 from zkprof.model.chip.kernel_costs import Lines, smt_cycles
+from zkprof.model.chip.laying import traced_course
 from zkprof.model.chip.rows import amdahl_serial_share, latency_rows
 from zkprof.model.chip.whole_chip import on_chip
 from zkprof.model.core.prediction import sustained_gb_s
@@ -48,6 +49,23 @@ def test_like_cores_obey_amdahls_law(serial, threads):
     assert found.cpu_seconds == pytest.approx(ALONE_S, rel=1e-6)
     speedups = {count: ALONE_S / each.seconds for count, each in found.by_threads.items()}
     assert amdahl_serial_share(speedups) == pytest.approx(serial, abs=1e-6)
+
+
+@pytest.mark.parametrize(("cores", "slowdown"), [(8, 1), (4, 2)])
+def test_the_traced_workers_traffic_has_the_time_that_the_chips_own_threads_take(cores, slowdown):
+    seconds, pace = traced_course(answer(plain(cores), 1 / 9, workers=8).demand)
+    assert seconds == pytest.approx(ALONE_S / 9 * (1 + slowdown), rel=1e-6)
+    half = len(pace) // 2  # The serial part has as many steps as each worker has after it.
+    assert pace[half + 1 :] == pytest.approx(pace[0] * slowdown) and pace[: half - 1] == pytest.approx(pace[0])
+
+
+def test_the_serial_share_has_the_range_of_the_speed_ups(monkeypatch):
+    checked_ratios(monkeypatch, 0.1)
+    rows = list(latency_rows(answer(plain(2), 0.5), Figure("", 0, "a model")))
+    share = next(each for each in rows if each.metric == "projected_serial_share")
+    speedup = next(each for each in rows if (each.metric, each.detail) == ("projected_speedup", "2"))
+    assert share.low < share.value == pytest.approx(0.5, abs=1e-6)
+    assert (share.low, share.high) == pytest.approx((2 / speedup.high - 1, 2 / speedup.low - 1))
 
 
 def test_three_tasks_keep_three_cores_busy_and_no_more_are_chosen():

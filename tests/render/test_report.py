@@ -53,6 +53,10 @@ def test_a_note_is_said_once_with_where_it_holds():
     ]
     notes = notes_under(Table(labels("", "x", "y"), rows))
     assert [each.text for each in notes] == ["All.", "a: row.", "x: column.", "b (y): one."]
+    rows = [[Cell("a"), figure(note)] for note in ("ours; two", "ours; two", "ours")]
+    rows[2][0] = Cell("b")
+    notes = notes_under(Table(labels("", "x"), [*rows, [Cell("c"), Cell("2", basis="published")]]))
+    assert [each.text for each in notes] == ["Measured: ours.", "a: two."]
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in STORED.glob("*.csv")))

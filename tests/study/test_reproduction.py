@@ -198,6 +198,11 @@ def test_table_ii_is_set_against_the_maximum_over_sizes():
     assert tuple(vars(score).values()) == pytest.approx((5, 2, 3, 0.6, 0.1, 3))
 
 
+def test_a_cpu_with_fewer_threads_than_the_traces_workers_is_not_set_against_table_ii():
+    rows = [each for cpu in CPUS for each in by_stage("llc_load_mpki", [0.1] * 5, cpu=cpu, threads=12)]
+    assert [each.cpu for each, _ in agreement.miss_rates(our_series(origins(rows), "llc_load_mpki"))] == [I5, I9]
+
+
 def projected_times(stage, seconds, sizes=range(10, 19), **columns):
     return [
         row("projected_wall_time", stage, time := seconds(2**size, cores), time / 4, size, detail=str(cores), **columns)

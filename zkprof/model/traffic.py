@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from zkprof.collectors.bandwidth.traffic import MAX_SAMPLES
 from zkprof.collectors.trace.figures.stage import method_of
 from zkprof.collectors.trace.machines import LINE_BYTES
-from zkprof.cpus import Cores
 from zkprof.model.cases import Case
+from zkprof.model.chip.demand import Demand
+from zkprof.model.chip.hardware import Hardware
+from zkprof.model.chip.laying import traced_course
 from zkprof.model.from_traces import Answer
-from zkprof.model.validation import time_range
+from zkprof.model.validation import chip_range, time_range
 from zkprof.results import Basis, Figure, Gap, IntervalKind, Row, Tool, evolve, metrics_in, notes_of
 
 WINDOW_S = 0.01
@@ -29,7 +32,8 @@ _LATE = {
 _LATE_BY_METRIC = {f"{level}_{form}": late for level, late in _LATE.items() for form in ("misses", "mpki")}
 _FROM_WINDOWS = ("btb", "l1_dtlb", "l1_itlb")
 _TIMELY = "it leaves out late prefetches, which only the pipeline model finds"
-_TIME_BASE = "on the pipeline model's time, with as many cores as workers were traced"
+_ON_THE_CHIP = "on the pipeline model's time, with the traced workers on the CPU's own threads"
+_ON_OWN_CORES = "on the pipeline model's time, with as many cores as workers were traced"
 _NEEDING_TIME = metrics_in("bandwidth", "bandwidth_demand")
 _WITH_LATE = "with late prefetches, as the pipeline model estimates them"
 
@@ -71,21 +75,26 @@ def _completed(row: Figure, case: Case) -> Iterator[Row]:
         misses = found.events(f"{name}_misses")
         yield row.figure(f"{name}_misses", misses, notes, basis=row.basis)
         yield row.figure(f"{name}_mpki", misses * 1000 / found.instructions, notes, basis=row.basis)
-    if not row.kernel:
-        yield from _bandwidths(row, case, cores)
+    if not row.kernel and cores is kinds[0]:  # All types of core share one DRAM.
+        yield from _bandwidths(row, case)
 
 
-def _bandwidths(traffic: Figure, case: Case, cores: Cores) -> Iterator[Row]:
+def _bandwidths(traffic: Figure, case: Case) -> Iterator[Row]:
     assert case.part and case.profile.memory
-    scope, found, at = case.part.simulated, case.predictions[cores.name], case.machines[cores.name]
+    scope, found, at = case.part.simulated, case.leading, case.machines[case.profile.cores[0].name]
     timeline = scope.summary.region if case.part.first_side else scope.summary.whole
     steps = max(timeline.steps, 1)
-    whole_s = found.seconds * steps / scope.steps
+    if case.parallelism.schedules:
+        (whole_s, pace), time_base = traced_course(Demand(case, Hardware(case.profile))), _ON_THE_CHIP
+    else:
+        whole_s, pace, time_base = found.seconds * steps / scope.steps, np.ones(1), _ON_OWN_CORES
+
+    ranged = partial(chip_range, seconds=whole_s) if case.workers > 1 else time_range
 
     def modelled(metric: str, value: float, *notes: str, has_range: bool = False, detail: str = "") -> Figure:
-        within = time_range(value, found.sampling_error) if has_range else value
+        within = ranged(value, found.sampling_error) if has_range else value
         row = traffic.figure(
-            metric, within, _TIME_BASE, *notes, traffic.notes, basis=Basis.MODELLED, interval=IntervalKind.RANGE
+            metric, within, time_base, *notes, traffic.notes, basis=Basis.MODELLED, interval=IntervalKind.RANGE
         )
         return evolve(row, detail=detail)
 
@@ -100,7 +109,8 @@ def _bandwidths(traffic: Figure, case: Case, cores: Cores) -> Iterator[Row]:
     both = read + written
     # The wait for DRAM falls where the traffic is, and the rest of the time goes by the instructions.
     waiting = found.path_shares.get("dram", 0) * found.user_seconds / found.seconds if both[-1] else 0
-    progress = np.minimum(np.arange(len(both)) * timeline.bin_steps / steps, 1)
+    places = np.arange(len(both)) * timeline.bin_steps / steps * len(pace)
+    progress = np.interp(places, range(len(pace) + 1), np.cumsum(np.append(0, pace)) / pace.sum())
     times = whole_s * ((1 - waiting) * progress + waiting * both / max(both[-1], 1))
     window_s = max(WINDOW_S, whole_s * min(timeline.bin_steps / steps, 1))
     if window_s > whole_s:

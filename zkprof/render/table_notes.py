@@ -52,6 +52,9 @@ def _where(table: Table, own: Sequence[_Place], figures: set[_Place]) -> str:
     others = figures.difference(own)
     if not others or not table.header:
         return ""
+    bases = dict.fromkeys(str(table.rows[y][x].basis) for y, x in own)
+    if Basis.PUBLISHED not in bases and all(table.rows[y][x].basis == Basis.PUBLISHED for y, x in others):
+        return sentence_case(listed(list(bases)))
 
     needed = 1 if len({each[0].text for each in table.rows}) == len(table.rows) else 2
 
@@ -60,7 +63,7 @@ def _where(table: Table, own: Sequence[_Place], figures: set[_Place]) -> str:
         return textwrap.shorten(" ".join(names), _LONGEST_PLACE, placeholder="…")
 
     rows, columns = dict.fromkeys(y for y, _ in own), dict.fromkeys(x for _, x in own)
-    by_row, by_column = list(map(row, rows)), [table.header[x].text for x in columns]
+    by_row, by_column = list(dict.fromkeys(map(row, rows))), [table.header[x].text for x in columns]
     if not any(x in columns for _, x in others):
         return _some(by_column)
     if not any(y in rows for y, _ in others):

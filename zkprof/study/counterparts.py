@@ -8,7 +8,7 @@ from zkprof.analysis.modelled import largest_share
 from zkprof.results import STAGES, Caveat, Figure, Results, Scope, Tool, Work, evolve, grouped
 from zkprof.results.catalogue import LLC_MPKI, STALLS
 from zkprof.study.reference import DOMINANT, is_like_the_study, reference_study
-from zkprof.study.series import AMDAHL, GUSTAFSON, STUDY_BASE, mean_of, parallel_share, sizes_of
+from zkprof.study.series import AMDAHL, GUSTAFSON, STUDY_BASE, is_crowded, mean_of, parallel_share, sizes_of
 
 TIME_SHARE = "time_share"
 _UNCLEAR = "inside the model's range, another stall may be the largest"
@@ -34,6 +34,7 @@ def counterparts(
     """The study measured whole processes. Its own circuit and witness are preferred where the run has them."""
     study = reference_study()
     figures = [each for each in _figures_for(results, metric) if is_wanted(each.work) and not each.on_little_cores]
+    figures = [each for each in figures if not is_crowded(each)]
     ours = [
         each for each in figures if is_like_the_study(each.work) and each.scope == Scope.PROCESS and not each.kernel
     ]

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from zkprof.analysis.derived.scaling import ALL_THREADS
+from zkprof.cpus import find_profile, is_shipped
 from zkprof.results import Basis, Caveat, Figure, Results, Scope, Work, evolve, grouped, notes_of
 from zkprof.results.catalogue import LLC_MPKI
 from zkprof.study.grid import is_in_grid
 from zkprof.study.reference import reference_study
 
 AMDAHL, GUSTAFSON = "amdahl_parallel_share", "gustafson_parallel_share"
+BANDWIDTH = "peak_bandwidth"
 STUDY_BASE = 2**13  # constraints, from which the study's weak scaling starts
 Figures = Mapping[tuple[str, str], Figure]  # by stage and metric
 
@@ -50,6 +52,14 @@ def parallel_share(serial: Figure) -> Figure:
     return evolve(serial, metric=AMDAHL, value=1 - serial.value, low=low, high=high)
 
 
+def is_crowded(figure: Figure) -> bool:
+    """Misses and bandwidth grow with the workers, and a trace for another CPU may have more than this one can run."""
+    if figure.metric not in (LLC_MPKI, BANDWIDTH) or figure.basis == Basis.MEASURED or not is_shipped(figure.work.cpu):
+        return False
+    profile = find_profile(figure.work.cpu)
+    return bool(profile and figure.workers > profile.thread_count)
+
+
 def of_whole_processes(results: Results, *metrics: str) -> list[Figure]:
     """Those in the study's grid; on a hybrid CPU, of the P-cores."""
     return [
@@ -63,7 +73,7 @@ def our_series(origins: Sequence[Results], *metrics: str) -> list[CurveSeries]:
     """`origins` has the most trusted first."""
     found = []
     for rank, origin in enumerate(origins):
-        figures = of_whole_processes(origin, *metrics)
+        figures = [each for each in of_whole_processes(origin, *metrics) if not is_crowded(each)]
         if AMDAHL in metrics:
             serial = of_whole_processes(origin, "projected_serial_share")
             figures = [*_tested_fits(figures), *map(parallel_share, serial)]

@@ -9,10 +9,9 @@ from itertools import combinations
 from zkprof.results import STAGES, Basis, Figure
 from zkprof.results.catalogue import OPCODE_SHARES
 from zkprof.study.agreement import published_stalls
-from zkprof.study.series import AMDAHL, CurveSeries, Figures, published_series
+from zkprof.study.series import AMDAHL, BANDWIDTH, CurveSeries, Figures, published_series
 
 *_, DATA = OPCODE_SHARES
-BANDWIDTH = "peak_bandwidth"
 HOT_FUNCTIONS = ("big_integer_share", "memcpy_share", "allocation_share")
 Candidates = Mapping[str, Mapping[str, frozenset[str]]]  # for the largest stall, by CPU and stage
 

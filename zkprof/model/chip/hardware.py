@@ -59,6 +59,15 @@ class Hardware:
         load = np.minimum((busy - 1) / max(self.profile.core_count - 1, 1), 1)
         return Occupancy(cores - pairs, 2 * pairs, idle_hertz + (loaded_hertz - idle_hertz) * load)
 
+    def thread_seconds(
+        self, busy: Floats, cycles: Floats, smt_cycles: Floats, more_s: Floats | float, least_s: Floats | float
+    ) -> Floats:
+        """That the work takes one of so many busy threads. It goes to whichever is free, so their rates add up."""
+        alone, paired, hertz = self.occupancy(busy)
+        apart, sharing = (np.maximum(each / hertz + more_s, least_s) for each in (cycles, cycles + smt_cycles))
+        found: Floats = busy / (alone / (apart + 1e-30) + paired / (sharing + 1e-30)).sum(axis=0)
+        return found
+
     def cache_share(self, threads: int, in_flight: int) -> CacheShare:
         """Of one LLC, with the L2s whose lines it does not hold. Threads spread evenly over the LLCs."""
         llc, left, in_l2 = self.profile.llc, threads * in_flight, 0.0

@@ -1,7 +1,7 @@
 """Laying the phases of a schedule on a CPU's threads. docs/chip.md gives the method."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,12 +29,12 @@ class Phases(NamedTuple):
     sleep_s: float
 
 
-def phases_of(demand: Demand, workers: int) -> Phases:
+def phases_of(demand: Demand, workers: int, keeps_workers: bool = False) -> Phases:
     own = demand.schedule(workers)
     places = np.array([own.kernels.index(name) if name in own.kernels else -1 for name in demand.kernels])
     steps = np.append(own.steps, 0)[places]
     is_first = own is demand.case.parallelism.schedules[0]
-    unused = max(1 - workers / own.workers, 0) if is_first else 0
+    unused = max(1 - workers / own.workers, 0) if is_first and not keeps_workers else 0
     work = (own.work - unused * own.overhead)[:, places]
     # A kernel that no segment was sampled in is spread over all the work.
     shares = np.where(steps > 0, work / np.maximum(steps, 1), work.sum(axis=1, keepdims=True) / work.sum())
@@ -71,10 +71,11 @@ class Layout:
     threads: int
     in_flight: int = 1
     has_whole_llc: bool = False  # as if no other proof used it
+    keeps_workers: bool = False  # that were traced, though it has fewer threads
 
     @cached_property
     def phases(self) -> Phases:
-        return phases_of(self.demand, self.threads)
+        return phases_of(self.demand, self.threads, self.keeps_workers)
 
     @cached_property
     def costs(self) -> Costs:
@@ -130,21 +131,17 @@ class Layout:
         phases, (cycles, smt_cycles, waiting_s, streaming_s) = self.phases, self._amounts
         running = np.minimum(phases.threads, self.threads)
         busy = np.concatenate([running, running]) + others
-        alone, paired, hertz = self.demand.hardware.occupancy(busy)
-
-        def on_a_thread(more_s: Floats | float, least_s: Floats | float) -> Floats:
-            """Work goes to whichever thread is free, so their rates add up."""
-            apart, sharing = (np.maximum(each / hertz + more_s, least_s) for each in (cycles, cycles + smt_cycles))
-            found: Floats = busy / (alone / (apart + 1e-30) + paired / (sharing + 1e-30)).sum(axis=0)
-            return found.reshape(2, -1)
-
-        (work, path), (bare_work, bare_path) = on_a_thread(waiting_s, streaming_s), on_a_thread(0, 0)
+        hardware = self.demand.hardware
+        (work, path), (bare_work, bare_path) = (
+            hardware.thread_seconds(busy, cycles, smt_cycles, *of_memory).reshape(2, -1)
+            for of_memory in ((waiting_s, streaming_s), (0, 0))
+        )
         # Whether the work or the critical path decides is settled for each level of concurrency as a whole.
         by_path = (np.bincount(phases.threads, path - work / self.threads) > 0)[phases.threads]
         waiting = np.where(by_path, path, work / self.threads)
         computing = np.where(by_path, bare_path, bare_work / self.threads)
         queueing = self._with_dram(waiting, waiting - computing)
-        faulting = self._with_faults(queueing, running, hertz[0, : len(running)])
+        faulting = self._with_faults(queueing, running, hardware.occupancy(running + others).hertz[0])
         whole = faulting + phases.wakes * (self._pipeline.wake_us / 1e6 * (phases.threads < self.threads))
         return Times(computing, waiting, queueing, faulting, whole, work * faulting.sum() / waiting.sum())
 
@@ -169,3 +166,17 @@ class Layout:
         found = seconds @ (weights / (weights.sum(axis=1, keepdims=True) + 1e-30))
         found *= seconds.sum() / found.sum()
         return {name: each for name, each in zip(self.demand.kernels, found.tolist(), strict=True) if each > 0}
+
+
+def traced_course(demand: Demand) -> tuple[float, Floats]:
+    """The wall time of all the traced work with memory at its idle latency, and the seconds for a step in each part.
+
+    A CPU with fewer threads than the trace had workers still does the work of them all, since their traffic counts.
+    """
+    traced, workers = demand.case.parallelism.schedules[-1], demand.case.workers
+    whole = replace(demand.case, parallelism=replace(demand.case.parallelism, schedules=(traced,)))
+    layout = Layout(replace(demand, case=whole), min(workers, demand.hardware.threads), keeps_workers=True)
+    levels, level = np.unique(np.clip(traced.threads, 1, workers), return_inverse=True)
+    work = np.bincount(level, traced.work.sum(axis=1))
+    step_s = levels * np.bincount(level, layout.times.waiting) / np.maximum(work, 1)
+    return float(layout.times.waiting.sum()), np.interp(traced.course, levels, step_s)

@@ -42,12 +42,12 @@ def latency_rows(found: OnChip, blank: Figure) -> Iterator[Row]:
     """Of one proof on an idle chip. `blank` has the rows' labels, and the notes that they share."""
     case, layouts = found.demand.case, found.by_threads
     speedups = {threads: layouts[1].seconds / each.seconds for threads, each in layouts.items()}
+    ranges = {each: chip_ratio_range(speedups[each], seconds=layouts[each].seconds) for each in layouts if each > 1}
     for threads, layout in layouts.items():
         notes = _notes(found, layout)
         yield _figure(blank, "projected_wall_time", found.range_of(layout.seconds, layout), threads, notes)
-        speedup = chip_ratio_range(speedups[threads], seconds=layout.seconds) if threads > 1 else 1
         of_ratio = _notes(found, layout, chip_ratio_notes)
-        yield _figure(blank, "projected_speedup", speedup, threads, of_ratio)
+        yield _figure(blank, "projected_speedup", ranges.get(threads, 1), threads, of_ratio)
     if found.most_threads < case.profile.thread_count:
         reason = too_few_workers(case)
         of_all = evolve(blank, detail=str(case.profile.thread_count))
@@ -56,8 +56,15 @@ def latency_rows(found: OnChip, blank: Figure) -> Iterator[Row]:
         return
     on_best = Note(f"on {counted(found.threads, 'thread')}", Caveat.CONDITION)
     yield _figure(blank, "latency_bound", 1 / (found.factors.serial * found.factors.memory), found.bound, on_best)
-    if len(speedups) > 1:
-        yield _figure(blank, "projected_serial_share", amdahl_serial_share(speedups), "")
+    if ranges:
+        yield _figure(blank, "projected_serial_share", _serial_share(ranges), "", chip_ratio_notes())
+
+
+def _serial_share(speedups: Mapping[int, Interval]) -> Interval:
+    """Its range is of the fits to all the highest speed-ups, and to all the lowest."""
+    values, lows, highs = zip(*speedups.values(), strict=True)
+    ends = () if None in lows else (highs, lows)
+    return Interval(*(amdahl_serial_share(dict(zip(speedups, each, strict=True))) for each in (values, *ends)))
 
 
 def amdahl_serial_share(speedups: Mapping[int, float]) -> float:

@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 _START_UP, _SCHEDULING = "runtime_startup", "scheduling"
+_PARTS = 2048
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Schedule:
     overhead: Floats  # the part of that which grows with the count of workers
     steps: Floats  # by kernel, with spinning
     sleep_s: float  # on the critical path
+    course: Floats  # the mean of the threads at work, in equal parts of the trace's timeline
 
     @classmethod
     def of(
@@ -78,11 +80,20 @@ class Schedule:
             steps=np.bincount(own.kernel, own.steps * (own.role != Role.NAMING), count).astype(float),
             overhead=overhead,
             sleep_s=float(own.idle_us[path].sum()) / 1e6,
+            course=_course(lengths, busy(working), busy(own.steps > 0), workers),
         )
 
     def share_at(self, threads: int) -> float:
         """Of the work, that is done while so many threads or more are at work."""
         return float(self.work[self.threads >= threads].sum() / self.work.sum())
+
+
+def _course(lengths: Integers, working: Integers, running: Integers, workers: int) -> Floats:
+    """The timeline's clock stands while no thread runs, and takes those beyond the workers one after another."""
+    spent = lengths * np.maximum(running / workers, running > 0)
+    clock, work = (np.cumsum(np.append(0, each)) for each in (spent, spent * np.clip(working, 1, workers)))
+    found: Floats = np.diff(np.interp(np.linspace(0, clock[-1], _PARTS + 1), clock, work)) * _PARTS / clock[-1]
+    return found
 
 
 class _Segments:

@@ -31,7 +31,8 @@ _METHOD = (
     "The study's dominant category is set against our largest stall, so retiring is left out. Where it names two, "
     "either agrees. Shares are means over the sizes and then over the curves, on the P-cores of a hybrid CPU.",
     "The model runs each CPU at its turbo clock, where the study pinned it to 2 GHz, so DRAM is more cycles away. "
-    "The study had a worker for each core of each CPU; a trace has the workers that its row names.",
+    "The study had a worker for each core of each CPU; a trace has the workers that its row names. Misses and "
+    "bandwidth are left out for a CPU with fewer threads than that: run the preset with it as --cpu.",
     "Modelled weak speed-up is n times the projected time on one thread, over that of n times the size on n threads.",
 )
 
