@@ -3,18 +3,21 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.chips import KERNEL, case_on, schedule_of
+from support.chips import KERNEL, case_on, schedule_of, segments_of
 from support.compared import WORK, checked_ratios
 
+from zkprof.collectors.trace.output.threads import record_of
 from zkprof.cpus import find_profile
 from zkprof.model.cases import NeedsTrace
 from zkprof.model.chip.answer import Bound
-from zkprof.model.chip.kernel_costs import Lines, smt_cycles
-from zkprof.model.chip.laying import traced_course
+from zkprof.model.chip.course import traced_course
+from zkprof.model.chip.kernel_costs import KernelCost, Lines, smt_cycles
 from zkprof.model.chip.rows import amdahl_serial_share, latency_rows
+from zkprof.model.chip.schedule import Schedule
 from zkprof.model.chip.whole_chip import on_chip
 from zkprof.model.core.prediction import sustained_gb_s
 from zkprof.model.core.totals import Totals
@@ -53,10 +56,25 @@ def test_like_cores_obey_amdahls_law(serial, threads):
 
 @pytest.mark.parametrize(("cores", "slowdown"), [(8, 1), (4, 2)])
 def test_the_traced_workers_traffic_has_the_time_that_the_chips_own_threads_take(cores, slowdown):
-    seconds, pace = traced_course(answer(plain(cores), 1 / 9, workers=8).demand)
+    seconds, pace, *_ = traced_course(answer(plain(cores), 1 / 9, workers=8).demand)
     assert seconds == pytest.approx(ALONE_S / 9 * (1 + slowdown), rel=1e-6)
     half = len(pace) // 2  # The serial part has as many steps as each worker has after it.
     assert pace[half + 1 :] == pytest.approx(pace[0] * slowdown) and pace[: half - 1] == pytest.approx(pace[0])
+
+
+@pytest.mark.parametrize("copiers", [1, 8])
+def test_a_burst_of_traffic_is_only_as_fast_as_the_threads_that_make_it(copiers):
+    """Eight threads work throughout. Some copy in the first tenth, and half of the CPU time comes with that."""
+    rows = [{"thread": each, "start": 0, "steps": 10**8, "kernel": int(each < copiers)} for each in range(8)]
+    rows += [{"thread": each, "start": 10**8, "steps": 9 * 10**8} for each in range(8)]
+    schedule = Schedule.of(record_of(segments_of(*rows), [KERNEL, "copying"]), 0, 8, {})
+    case = case_on(plain(), schedules=(schedule,))
+    copying = KernelCost(1, 1, lines=Lines(read=1e6))
+    case = replace(case, costs={name: each | {"copying": copying} for name, each in case.costs.items()})
+    course = traced_course(on_chip(case, case.profile).demand)
+    _, burst_s, whole_s = course.times(np.array([0, 0.1, 1]), np.array([1.0, 0]), 0.5)
+    burst = 0.05 + 0.5 * 8 / copiers
+    assert (burst_s / whole_s, whole_s) == pytest.approx((burst / (burst + 0.45), course.seconds), rel=0.01)
 
 
 def test_the_serial_share_has_the_range_of_the_speed_ups(monkeypatch):

@@ -107,7 +107,7 @@ def test_a_verdict_needs_every_stage_and_every_curve_that_ran():
     leading, trailing = [1, 5, 1, 6, 2], [1, 5, 1, 6, 6.5]
     assert verdict(BANDWIDTH, bandwidths(leading)) == Verdict.HOLDS
     assert verdict(BANDWIDTH, bandwidths(leading[:4])) == Verdict.UNCHECKED
-    assert verdict(BANDWIDTH, bandwidths(leading, margin=2)) == Verdict.UNCHECKED
+    assert verdict(BANDWIDTH, bandwidths(leading, margin=2)) == Verdict.PROBABLY_HOLDS
     both = bandwidths(leading) + bandwidths(trailing, curve="bls12381")
     assert verdict(BANDWIDTH, both) == Verdict.DIFFERS
     measured = bandwidths(trailing, cpu="host", **MEASURED)
@@ -134,7 +134,7 @@ def test_modelled_figures_without_a_range_must_be_a_factor_of_2_apart():
     verdicts = [
         verdict(BANDWIDTH, bandwidths([10, 10, 10, 10 * each, 10], margin=None)) for each in (2.1, 1.9, 0.6, 0.4)
     ]
-    assert verdicts == [Verdict.HOLDS, Verdict.UNCHECKED, Verdict.UNCHECKED, Verdict.DIFFERS]
+    assert verdicts == [Verdict.HOLDS, Verdict.PROBABLY_HOLDS, Verdict.PROBABLY_DIFFERS, Verdict.DIFFERS]
 
 
 def test_where_the_target_lacks_a_figure_another_of_the_studys_cpus_stands_in():

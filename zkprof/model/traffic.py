@@ -10,9 +10,9 @@ from zkprof.collectors.bandwidth.traffic import MAX_SAMPLES
 from zkprof.collectors.trace.figures.stage import method_of
 from zkprof.collectors.trace.machines import LINE_BYTES
 from zkprof.model.cases import Case
+from zkprof.model.chip.course import Course, traced_course
 from zkprof.model.chip.demand import Demand
 from zkprof.model.chip.hardware import Hardware
-from zkprof.model.chip.laying import traced_course
 from zkprof.model.from_traces import Answer
 from zkprof.model.validation import chip_range, time_range
 from zkprof.results import Basis, Figure, Gap, IntervalKind, Row, Tool, evolve, metrics_in, notes_of
@@ -85,10 +85,10 @@ def _bandwidths(traffic: Figure, case: Case) -> Iterator[Row]:
     timeline = scope.summary.region if case.part.first_side else scope.summary.whole
     steps = max(timeline.steps, 1)
     if case.parallelism.schedules:
-        (whole_s, pace), time_base = traced_course(Demand(case, Hardware(case.profile))), _ON_THE_CHIP
+        course, time_base = traced_course(Demand(case, Hardware(case.profile))), _ON_THE_CHIP
     else:
-        whole_s, pace, time_base = found.seconds * steps / scope.steps, np.ones(1), _ON_OWN_CORES
-
+        course, time_base = Course.even(found.seconds * steps / scope.steps), _ON_OWN_CORES
+    whole_s = course.seconds
     ranged = partial(chip_range, seconds=whole_s) if case.workers > 1 else time_range
 
     def modelled(metric: str, value: float, *notes: str, has_range: bool = False, detail: str = "") -> Figure:
@@ -107,11 +107,10 @@ def _bandwidths(traffic: Figure, case: Case) -> Iterator[Row]:
         for lines in (timeline.read, timeline.written)
     )
     both = read + written
-    # The wait for DRAM falls where the traffic is, and the rest of the time goes by the instructions.
-    waiting = found.path_shares.get("dram", 0) * found.user_seconds / found.seconds if both[-1] else 0
-    places = np.arange(len(both)) * timeline.bin_steps / steps * len(pace)
-    progress = np.interp(places, range(len(pace) + 1), np.cumsum(np.append(0, pace)) / pace.sum())
-    times = whole_s * ((1 - waiting) * progress + waiting * both / max(both[-1], 1))
+    # Page faults and the wait for DRAM fall where the traffic is, and the rest of the time goes by the instructions.
+    waiting_s = found.path_shares.get("dram", 0) * found.user_seconds + found.seconds_of(found.page_fault_cycles)
+    places = np.minimum(np.arange(len(both)) * timeline.bin_steps / steps, 1)
+    times = course.times(places, np.diff(both), waiting_s / found.seconds)
     window_s = max(WINDOW_S, whole_s * min(timeline.bin_steps / steps, 1))
     if window_s > whole_s:
         yield traffic.gap("peak_bandwidth", f"on its time base it lasts less than one window of {WINDOW_S * 1e3:g} ms")

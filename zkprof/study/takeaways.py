@@ -18,6 +18,8 @@ Candidates = Mapping[str, Mapping[str, frozenset[str]]]  # for the largest stall
 
 class TakeawayVerdict(StrEnum):
     HOLDS = "holds"
+    PROBABLY_HOLDS = "probably holds"  # by the central figures, whose bounds overlap
+    PROBABLY_DIFFERS = "probably differs"
     DIFFERS = "differs"
     UNCHECKED = "cannot be checked here"
 
@@ -44,10 +46,15 @@ class Inequality:
         return True if low > ceiling else False if high <= floor else None
 
     @property
+    def ratio(self) -> float:
+        """Of the central figures."""
+        lesser = self.lesser.value if isinstance(self.lesser, Figure) else self.lesser
+        return self.greater.value / lesser if lesser else math.inf
+
+    @property
     def margin(self) -> tuple[int, float]:
         """Sorts the comparison that fares worst first."""
-        lesser = self.lesser.value if isinstance(self.lesser, Figure) else self.lesser
-        return ([False, None, True].index(self.is_met), self.greater.value / lesser if lesser else math.inf)
+        return ([False, None, True].index(self.is_met), self.ratio)
 
 
 @dataclass(frozen=True)
@@ -118,10 +125,11 @@ BY_FIGURES = (
 )
 
 
-def verdict_of(outcomes: set[bool | None]) -> TakeawayVerdict:
-    if False in outcomes:
-        return TakeawayVerdict.DIFFERS
-    return TakeawayVerdict.HOLDS if outcomes == {True} else TakeawayVerdict.UNCHECKED
+def verdict_of(checks: Sequence[Inequality]) -> TakeawayVerdict:
+    worst = min(checks, key=lambda each: each.margin)
+    if worst.is_met is None:
+        return TakeawayVerdict.PROBABLY_HOLDS if worst.ratio > 1 else TakeawayVerdict.PROBABLY_DIFFERS
+    return TakeawayVerdict.HOLDS if worst.is_met else TakeawayVerdict.DIFFERS
 
 
 def judge(takeaway: Takeaway, series: Sequence[CurveSeries], target: str = "") -> Judgement:
@@ -138,7 +146,7 @@ def judge(takeaway: Takeaway, series: Sequence[CurveSeries], target: str = "") -
         return Judgement(TakeawayVerdict.UNCHECKED)
     chosen = usable[min(usable)]
     checks = [check for _, of_curve in chosen for check in of_curve]
-    return Judgement(verdict_of({each.is_met for each in checks}), [each for each, _ in chosen], checks)
+    return Judgement(verdict_of(checks), [each for each, _ in chosen], checks)
 
 
 def stages_that_vary(candidates: Candidates) -> list[str]:

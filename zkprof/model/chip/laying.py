@@ -1,7 +1,7 @@
 """Laying the phases of a schedule on a CPU's threads. docs/chip.md gives the method."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -166,17 +166,3 @@ class Layout:
         found = seconds @ (weights / (weights.sum(axis=1, keepdims=True) + 1e-30))
         found *= seconds.sum() / found.sum()
         return {name: each for name, each in zip(self.demand.kernels, found.tolist(), strict=True) if each > 0}
-
-
-def traced_course(demand: Demand) -> tuple[float, Floats]:
-    """The wall time of all the traced work with memory at its idle latency, and the seconds for a step in each part.
-
-    A CPU with fewer threads than the trace had workers still does the work of them all, since their traffic counts.
-    """
-    traced, workers = demand.case.parallelism.schedules[-1], demand.case.workers
-    whole = replace(demand.case, parallelism=replace(demand.case.parallelism, schedules=(traced,)))
-    layout = Layout(replace(demand, case=whole), min(workers, demand.hardware.threads), keeps_workers=True)
-    levels, level = np.unique(np.clip(traced.threads, 1, workers), return_inverse=True)
-    work = np.bincount(level, traced.work.sum(axis=1))
-    step_s = levels * np.bincount(level, layout.times.waiting) / np.maximum(work, 1)
-    return float(layout.times.waiting.sum()), np.interp(traced.course, levels, step_s)

@@ -34,7 +34,7 @@ class Schedule:
     overhead: Floats  # the part of that which grows with the count of workers
     steps: Floats  # by kernel, with spinning
     sleep_s: float  # on the critical path
-    course: Floats  # the mean of the threads at work, in equal parts of the trace's timeline
+    course: NDArray[np.float32]  # the mean of the threads at work, by equal part of the trace's timeline and kernel
 
     @classmethod
     def of(
@@ -62,9 +62,13 @@ class Schedule:
         keys, phase = np.unique(busy(working) * (count + 1) + critical, return_inverse=True)
         is_overhead = own.of_each_worker(record.kernels) & has_workers
         work, overhead = np.zeros((2, len(keys), count))
+        course, running = np.zeros((_PARTS, count), np.float32), busy(own.steps > 0)
+        # The timeline's clock stands while no thread runs, and takes those beyond the workers one after another.
+        clock = np.cumsum(np.append(0, lengths * np.maximum(running / workers, running > 0)))
         for kernel in np.unique(own.kernel[working]):
             chosen = working & (own.kernel == kernel)
-            work[:, kernel] = np.bincount(phase, busy(chosen) * lengths)
+            done = busy(chosen) * lengths
+            work[:, kernel], course[:, kernel] = np.bincount(phase, done), _by_part(clock, done)
             if (chosen & is_overhead).any():
                 overhead[:, kernel] = np.bincount(phase, busy(chosen & is_overhead) * lengths)
         woken = path[own.waker[path] != NO_THREAD]
@@ -80,7 +84,7 @@ class Schedule:
             steps=np.bincount(own.kernel, own.steps * (own.role != Role.NAMING), count).astype(float),
             overhead=overhead,
             sleep_s=float(own.idle_us[path].sum()) / 1e6,
-            course=_course(lengths, busy(working), busy(own.steps > 0), workers),
+            course=course,
         )
 
     def share_at(self, threads: int) -> float:
@@ -88,11 +92,10 @@ class Schedule:
         return float(self.work[self.threads >= threads].sum() / self.work.sum())
 
 
-def _course(lengths: Integers, working: Integers, running: Integers, workers: int) -> Floats:
-    """The timeline's clock stands while no thread runs, and takes those beyond the workers one after another."""
-    spent = lengths * np.maximum(running / workers, running > 0)
-    clock, work = (np.cumsum(np.append(0, each)) for each in (spent, spent * np.clip(working, 1, workers)))
-    found: Floats = np.diff(np.interp(np.linspace(0, clock[-1], _PARTS + 1), clock, work)) * _PARTS / clock[-1]
+def _by_part(clock: Floats, steps: Integers) -> Floats:
+    """The mean rate of the steps that lie between the clock's readings."""
+    done = np.interp(np.linspace(0, clock[-1], _PARTS + 1), clock, np.cumsum(np.append(0, steps)))
+    found: Floats = np.diff(done) * _PARTS / clock[-1]
     return found
 
 

@@ -26,7 +26,7 @@ _METHOD = (
     "process. A row is over the sizes at which all of its stages are done. Nothing is fitted to the study.",
     "The takeaways are in our words, one for each of the study's analyses. Each rule is one that the study's own "
     "figures meet, and it must be met on every curve that ran. A measurement is preferred to a simulation or a model, "
-    "and the target to another CPU. A comparison inside its figures' bounds decides nothing, nor does one of modelled "
+    "and the target to another CPU. A comparison inside its figures' bounds is only probable, as is one of modelled "
     "figures that have no range and are within a factor of 2.",
     "The study's dominant category is set against our largest stall, so retiring is left out. Where it names two, "
     "either agrees. Shares are means over the sizes and then over the curves, on the P-cores of a hybrid CPU.",

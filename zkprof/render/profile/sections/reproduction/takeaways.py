@@ -25,6 +25,7 @@ from zkprof.study.takeaways import (
 
 _WASM = "Compile is another program here: circom's WebAssembly build in node, where the study's was native."
 _OPCODES = "The study's opcode counter prints only its top 17 rows, and wraps at 32 bits; ours counts them all."
+_CLOCK = "The study's bandwidth is a mean of three CPUs at 2 GHz, and ours is of one CPU at its own clock."
 _OVERLAP = "the figures are too close"
 _FEW_CORES = "it needs times on three or more counts of cores, or a modelled trace. Add `trace` to --collect"
 
@@ -38,9 +39,8 @@ def exhibit(report: Report, origins: Sequence[Results], of_cpus: Sequence[Stalls
     table = Table(labels("Takeaway, in our words, and its rule", "Verdict", "Ours", "The study's"), rows, labels=4)
     caption = "The figures are those of the comparison that fares worst here, on each curve."
     is_wasm = is_webassembly_circom(report.stored.manifest.tools.get("circom", ""))
-    return Exhibit(
-        "The five takeaways", [Panel("", caption, table, remarks=[_WASM, _OPCODES] if is_wasm else [_OPCODES])]
-    )
+    remarks = [*([_WASM] if is_wasm else []), _CLOCK, _OPCODES]
+    return Exhibit("The five takeaways", [Panel("", caption, table, remarks=remarks)])
 
 
 def _ours(text: str, aside: str, figures: Sequence[Figure]) -> Cell:
@@ -96,7 +96,8 @@ def _by_figures(report: Report, origins: Sequence[Results], takeaway: Takeaway, 
     worst = _worst_of_each_curve(judgement.checks)
     text = " ".join(_comparison(takeaway, each, shows_threshold=True) for each in worst)
     text += _failures(judgement.checks)
-    why = _OVERLAP if judgement.verdict == TakeawayVerdict.UNCHECKED else shortfall(judgement.series)
+    is_clear = judgement.verdict in (TakeawayVerdict.HOLDS, TakeawayVerdict.DIFFERS)
+    why = phrase("" if is_clear else "inside the figures' bounds", shortfall(judgement.series))
     where = f"{judgement.series[0].cpu}, {extent(judgement.series)}"
     theirs = dict.fromkeys(_in_the_study(takeaway, each, published) for each in worst)
     ours = _ours(text, where, [each.greater for each in judgement.checks])
