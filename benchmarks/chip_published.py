@@ -33,7 +33,7 @@ from zkprof.model.validation import (
     CHIP_POINTS,
     CheckedPoint,
     checked_points,
-    chip_points_for,
+    chip_margin,
     ratio_margin,
     write_points,
 )
@@ -227,7 +227,7 @@ def ratios() -> Iterator[Target]:
     """From the stored points."""
     for where, margin, widest in (
         ("one core", ratio_margin(checked_points()), _WIDEST_ON_A_CORE),
-        ("the chip", ratio_margin(chip_points_for()), _WIDEST_ON_THE_CHIP),
+        ("the chip", chip_margin(is_ratio=True), _WIDEST_ON_THE_CHIP),
     ):
         upper = math.inf if margin is None else math.expm1(margin)
         yield Target(f"range of a ratio of two CPUs on {where}", upper, widest, "its upper end, less 1")

@@ -99,3 +99,12 @@ def test_the_errors_of_short_work_widen_only_its_own_range():
     write_points("chip", [*long, *short, *elsewhere], validation.CHIP_POINTS)
     assert [validation.chip_range(1, seconds=each).high for each in (0.002, 2)] == pytest.approx([3, 1.2])
     assert [validation.chip_ratio_range(1, seconds=each).high for each in (0.002, 2)] == pytest.approx([2, 1])
+
+
+def test_many_long_points_do_not_narrow_the_range_of_short_work():
+    short = points([1])[0]._replace(workload="short", modelled=0.003, measured=0.001)
+    elsewhere = short._replace(core="other", modelled=0.0015)
+    long = [*points([1.2] * 40), *points([1.2] * 40, "other")]
+    write_points("chip", [*long, short, elsewhere], validation.CHIP_POINTS)
+    assert validation.chip_range(1, seconds=0.002).high == pytest.approx(3)
+    assert validation.chip_ratio_range(1, seconds=0.002).high == pytest.approx(2)

@@ -63,16 +63,6 @@ def chip_points() -> tuple[CheckedPoint, ...]:
     return _points_in(CHIP_POINTS)
 
 
-def chip_points_for(seconds: float = math.inf) -> tuple[CheckedPoint, ...]:
-    """The errors of short work count only for work as short."""
-    return chip_points() if seconds < _SHORT_S else _long(chip_points())
-
-
-@cache
-def _long(points: tuple[CheckedPoint, ...]) -> tuple[CheckedPoint, ...]:
-    return tuple(each for each in points if each.measured >= _SHORT_S)
-
-
 @cache
 def _points_in(folder: Path) -> tuple[CheckedPoint, ...]:
     files = (path.read_text(encoding="utf-8").splitlines()[1:] for path in sorted(folder.glob("*.csv")))
@@ -101,10 +91,29 @@ def time_margin(points: tuple[CheckedPoint, ...], is_kernel: bool = False) -> fl
 
 @cache
 def ratio_margin(points: tuple[CheckedPoint, ...]) -> float | None:
+    return holding_margin(_ratio_errors(points))
+
+
+def _ratio_errors(points: Iterable[CheckedPoint]) -> Iterator[float]:
     """From the same work on two cores or machines, where the errors that both share cancel."""
     alike = grouped(points, lambda each: (each.workload, each.stage, each.kernel)).values()
     pairs = (pair for group in alike for pair in combinations(group, 2))
-    return holding_margin(one.log_error - other.log_error for one, other in pairs if one.core != other.core)
+    return (one.log_error - other.log_error for one, other in pairs if one.core != other.core)
+
+
+def chip_margin(seconds: float = math.inf, is_ratio: bool = False) -> float | None:
+    """Short work gets the worst error of its own points, which are too few for a quantile and unlike the others."""
+    return _chip_margin(chip_points(), seconds < _SHORT_S, is_ratio)
+
+
+@cache
+def _chip_margin(points: tuple[CheckedPoint, ...], is_short: bool, is_ratio: bool) -> float | None:
+    def errors(of_short: bool) -> Iterator[float]:
+        own = (each for each in points if (each.measured < _SHORT_S) == of_short)
+        return _ratio_errors(own) if is_ratio else (each.log_error for each in own)
+
+    margin = holding_margin(errors(of_short=False))
+    return max([margin, *map(abs, errors(of_short=True))]) if is_short and margin is not None else margin
 
 
 def checked_changes(points: Sequence[CheckedPoint]) -> list[tuple[float, float]]:
@@ -144,26 +153,26 @@ def time_range(value: float, sampling_error: float = 0, carried: float = 0, is_k
 
 def chip_range(value: float, sampling_error: float = 0, carried: float = 0, seconds: float = math.inf) -> Interval:
     """Likewise on several threads, for work of so many `seconds`."""
-    return _range(value, time_margin(chip_points_for(seconds)), sampling_error, carried)
+    return _range(value, chip_margin(seconds), sampling_error, carried)
 
 
 def chip_ratio_range(
     value: float, sampling_error: float = 0, carried: float = 0, seconds: float = math.inf
 ) -> Interval:
     """For the ratio between two wall times or rates of one work, on two CPUs or two counts of threads."""
-    return _range(value, ratio_margin(chip_points_for(seconds)), sampling_error, carried)
+    return _range(value, chip_margin(seconds, is_ratio=True), sampling_error, carried)
 
 
 def chip_notes() -> Notes:
     """What a `chip_range` rests on."""
-    if time_margin(chip_points()) is None:
+    if chip_margin() is None:
         return (UNVALIDATED,)
     return (Note(f"the range holds {_HELD} of {_OF} of the wall times that were checked", Caveat.CONDITION),)
 
 
 def chip_ratio_notes() -> Notes:
     """What a `chip_ratio_range` rests on."""
-    if ratio_margin(chip_points_for()) is None:
+    if chip_margin(is_ratio=True) is None:
         return (UNVALIDATED,)
     held = f"the range holds {_HELD} of {_OF} of the ratios that were checked for one work on two machines"
     return (Note(held, Caveat.CONDITION),)
