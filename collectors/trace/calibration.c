@@ -238,8 +238,9 @@ static double llc_lifetime_ms(size_t l2_bytes) {
     enum { LONGEST_MS = 64 };
     Chain chain = sparse_chain(CHASED_LOADS);
     chain.evictor = filled(2 * l2_bytes);
-    double before = least_cost_after(move_to_llc, chase, &chain).ns;
-    double half = (before + least_cost_after(flush_chain, chase, &chain).ns) / 2;
+    /* DRAM comes first, since Zen 5's LLC holds flushed lines again only after several uses. */
+    double from_dram = least_cost_after(flush_chain, chase, &chain).ns;
+    double before = least_cost_after(move_to_llc, chase, &chain).ns, half = (before + from_dram) / 2;
     for (double ms = 0.5; ms <= LONGEST_MS; ms *= 2) {
         double ns = ns_after_wait(&chain, ms);
         if (ns > half) /* An interrupt looks the same, but seldom comes twice. */
