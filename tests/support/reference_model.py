@@ -92,6 +92,7 @@ class Machine:
         if not is_hit:
             self.counts[f"l1d_{kind}_misses"] += 1
             self.l1_misses.append(line)
+            self.follow_stride(core, line)
             self.request(core, line, kind, bool(holders))
             self.follow_stream(core, line)
         for cache in self.other_caches(core) if is_store else ():
@@ -182,7 +183,7 @@ class Machine:
 
     def follow_stream(self, core, line):
         slot = hashed(line // 64, 5)
-        last, ahead, direction = core.streams.get(slot, (-100, 0, 0))
+        last, ahead, direction, *_ = core.streams.get(slot, (-100, 0, 0))
         if last == line:
             return
         now = (1 if line > last else -1) if abs(line - last) <= 2 and last // 64 == line // 64 else 0
@@ -193,7 +194,14 @@ class Machine:
                 ahead = wanted
                 if source := self.prefetch(core, wanted):
                     core.prefetched[wanted] = (source, self.position)
-        core.streams[slot] = (line, ahead, now)
+        core.streams[slot] = (line, ahead, now, line - last if last // 64 == line // 64 else 0, self.position)
+
+    def follow_stride(self, core, line):
+        last, _, _, before, asked_at = core.streams.get(hashed(line // 64, 5), (-100, 0, 0, 0, 0))
+        step = line - last
+        repeats = last // 64 == line // 64 and abs(step - before) <= 1 and max(abs(step), abs(before)) > 2
+        if repeats and self.geometry.prefetch_distance and (source := self.prefetch(core, line)):
+            core.prefetched[line] = (source, asked_at)
 
 
 def curve_misses(lines, sizes):

@@ -109,6 +109,14 @@ def test_a_stream_is_prefetched_and_written_back(tmp_path, engine):
     assert (written("llc_load_misses"), written("dram_write_bytes")) == (0, near(size - 6 * MIB, 1024))
 
 
+@pytest.mark.parametrize("stride", [184, 512])
+def test_a_stride_is_prefetched_from_its_third_line_in_a_page_and_fetches_no_more(tmp_path, stride):
+    size = 23 * MIB
+    read = trace(sweep(tmp_path, size, 1, stride=stride), cpu=profile_file(tmp_path, distance=20))
+    assert read("llc_load_misses") == 2 * size // 4096
+    assert read("dram_read_bytes") == 64 * (size // stride + 7)
+
+
 CHASE = """
 #include <stdlib.h>
 enum {{ LINES = {lines} }};

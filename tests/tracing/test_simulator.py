@@ -100,7 +100,7 @@ def modelled(blocks, geometry, workers=1):
 def generated(seed, threads, count, span=2**16):
     """Streams, hot lines, conflicts and random lines, shared by all threads. Each access has a word of its own."""
     chance, blocks, thread = random.Random(seed), [], 0
-    streams = [[DATA + chance.randrange(span), chance.choice((-128, -64, 24, 64, 128))] for _ in range(4)]
+    streams = [[DATA + chance.randrange(span), chance.choice((-328, -128, -64, 24, 64, 128, 184))] for _ in range(4)]
 
     def address():
         stream = chance.choice(streams)

@@ -109,7 +109,7 @@ static void fetch_ahead(const Play *play, Line line) {
         bring_to_l2(play, next);
 }
 
-ALWAYS_INLINE void prefetch(const Play *play, Line line) {
+ALWAYS_INLINE void prefetch(const Play *play, Line line, uint32_t when) {
     Level level = bring_to_l2(play, line);
     if (level == FROM_L2)
         return;
@@ -118,7 +118,7 @@ ALWAYS_INLINE void prefetch(const Play *play, Line line) {
         pair[1] = pair[0];
     if (pair[1].line == line)
         pair[1].line = 0;
-    pair[0] = (Prefetched){line, play->when, level};
+    pair[0] = (Prefetched){line, when, level};
 }
 
 // A third request in one direction within a page starts a stream, which then runs ahead of the requests.
@@ -135,10 +135,20 @@ ALWAYS_INLINE void follow_stream(const Play *play, Stream *streams, Line line) {
         for (int issued = 0, next = ahead + direction; issued < PREFETCHES_AT_ONCE; issued++, next += direction) {
             if ((unsigned)next >= LINES_PER_PAGE || (unsigned)((next - at) * direction) > play->prefetch_distance)
                 break;
-            prefetch(play, page * LINES_PER_PAGE + (ahead = next));
+            prefetch(play, page * LINES_PER_PAGE + (ahead = next), play->when);
         }
     }
-    *stream = (Stream){.page = page, .last = at, .ahead = ahead, .direction = direction};
+    *stream = (Stream){page, play->when, at, ahead, direction, step == LINES_PER_PAGE ? 0 : step};
+}
+
+// A real prefetcher sees a stride in bytes, so it asks for the right line though the steps between lines vary by one.
+// Here that line is known only when it is used, and the request is dated back to the miss before.
+ALWAYS_INLINE void follow_stride(const Play *play, const Stream *streams, Line line) {
+    const Stream *stream = &streams[hash_to(line / LINES_PER_PAGE, STREAM_BITS)];
+    int step = line % LINES_PER_PAGE - stream->last, both = __builtin_abs(step + stream->step);
+    if (RARELY((stream->page == line / LINES_PER_PAGE) & (__builtin_abs(step - stream->step) <= 1) &
+               (both > 2 * LONGEST_STRIDE)))
+        prefetch(play, line, stream->when);
 }
 
 ALWAYS_INLINE uint32_t lines_of(const Cache *cache) {
@@ -247,6 +257,8 @@ ALWAYS_INLINE uint64_t *served_by(const Play *play, unsigned row, Level level) {
 }
 
 ALWAYS_INLINE void serve(const Play *play, Event event) {
+    if (event.kind != FETCH && play->prefetch_distance)
+        follow_stride(play, play->own->streams, event.line);
     Outcome outcome = find_line(play, event);
     if (event.is_cleared) // The miss is counted, but its wait is a part of the page fault.
         outcome = (Outcome){.level = FROM_L2, .entry_level = outcome.entry_level};

@@ -53,8 +53,8 @@ typedef struct {
 } Machine;
 
 typedef struct {
-    uint32_t page;
-    int8_t last, ahead, direction;
+    uint32_t page, when;
+    int8_t last, ahead, direction, step;
 } Stream;
 
 // A line that the prefetcher has asked for, and that nothing has used yet.
