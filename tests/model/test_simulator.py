@@ -83,6 +83,10 @@ def on_first(*events):
         ("zen3", "mov eax, eax; imul rax, rax", 3, "dependences"),
         ("skylake", "mov eax, eax; imul rax, rax", 4, "dependences"),
         ("skylake", "xor eax, eax; imul rax, rax; imul rax, rax", 2, "multiplier"),
+        ("zen5", "vpaddq zmm0, zmm0, zmm1", 2, "dependences"),
+        ("zen5", "vpcmpuq k1, zmm0, zmm1, 1; vpsubq zmm0{k1}, zmm0, zmm1", 9, "dependences"),
+        ("zen5", "vmovdqa64 zmm0{k1}, zmm1", 2, "dependences"),
+        ("golden-cove-server", "vmovdqa64 zmm0{k1}, zmm1; vpaddq zmm0, zmm0, zmm0", 2, "dependences"),
         ("golden-cove", "add rax, 1; imul rax, rax", 3, "dependences"),
         ("golden-cove", "test rax, 1; cmove rax, rcx", 3, "dependences"),
         ("golden-cove", "cmp rax, 1; cmove rax, rcx", 2, "dependences"),
@@ -116,6 +120,38 @@ def test_a_comparison_fuses_with_its_branch_unless_it_has_both_memory_and_an_imm
     assert run("cmp qword ptr [rdi], 1; je 1f; 1:" + "nop;" * 15).cycles == approx(4.25, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("core", "pair", "slots"),
+    [
+        ("zen5", "mov rax, rcx; add rax, rdx", 1),
+        ("zen5", "mov eax, ecx; and eax, 5", 1),
+        ("zen5", "mov eax, ecx; add rax, rdx", 2),
+        ("zen5", "mov rax, rcx; add rax, [rdi]", 2),
+        ("zen5", "mov rax, rcx; add rbx, rax", 2),
+        ("zen5", "mov rax, rcx; imul rax, rdx", 2),
+        ("zen3", "mov rax, rcx; add rax, rdx", 2),
+    ],
+)
+def test_a_move_fuses_with_a_simple_operation_on_its_copy(core, pair, slots):
+    narrow = {"width": 2}
+    assert run(f"{pair}; nop; nop", core, changed=narrow).cycles == approx((slots + 2) / 2, rel=0.02)
+
+
+@pytest.mark.parametrize(("core", "cycles"), [("zen3", 8), ("zen5", 4)])
+def test_zen_5_commits_two_stores_to_different_lines_at_once(core, cycles):
+    outcome = run(each("mov [rdi], {}"), core, address=lambda _, place: 4096 + 64 * place)
+    assert outcome.cycles == approx(cycles, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("load", "cycles"),
+    [("mov rax, [rdi + rbx]", 3), ("mov rax, [rsi + rbx]", 7 + 3), ("lea rdi, [rsi]; mov rax, [rdi + rbx]", 7 + 3)],
+)
+def test_zen_5_renames_any_number_of_loads_that_repeat_their_stores_operands(load, cycles):
+    text = f"mov [rdi + rbx], rax; {load}; imul rax, rax;" * 40
+    assert run(text, "zen5", 40, address=one_word).cycles / 40 == approx(cycles, rel=0.02)
+
+
 @pytest.mark.parametrize("additions", [4, 8, 12])
 def test_a_wide_product_takes_a_cycle_from_a_port_that_steering_does_not_spare(additions):
     cycles = run("mulx r8, rax, rcx;" + "lea r9, [rcx + 1];" * additions, "zen3").cycles
@@ -133,6 +169,7 @@ def test_a_wide_product_takes_a_cycle_from_a_port_that_steering_does_not_spare(a
         ("zen3", "mov [rsp], rax; imul rax, [rsp]", 6 + 3),
         ("zen3", "vmovdqu [rdi], ymm0; vmovdqu ymm0, [rdi]", 10),
         ("zen3", "add [rdi], rax", 1),
+        ("zen5", "mov [rsp], rax; imul rax, [rsp]", 3),
         ("golden-cove", "add [rdi], rax", 6 + 1),
         ("golden-cove", "mov [rdi], rax; imul rax, [rsi]", 3),
         ("golden-cove", "mov [rdi], rax; mov eax, 1; adc rax, [rdi]; imul rax, rax", 5 + 1 + 3),

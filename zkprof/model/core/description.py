@@ -82,12 +82,14 @@ class Parameters(Record):
     renames_updates: bool = False  # also the load of an instruction that changes memory in place
     renames_indexed: bool = True  # also where the store's or the load's address has an index
     tracks_frames: bool = True  # A stack frame's loads are renamed by their operands, without prediction.
+    tracks_operands: bool = False  # So are any others, while the address's registers keep their values.
     renamed_stores: _Size = 16  # The latest so many can be renamed. This default and the next were measured on Zen 3.
     # With 0, any number, and then `renamed_stores` counts only the stores that it expects a load to read.
     renamed_loads: Annotated[int, Field(ge=0, le=256)] = 24  # that its predictor holds
     miss_buffers: Annotated[int, Field(ge=1, le=256)]
     store_commits: _Size  # in a cycle
     store_commit_bytes: _Size = 64  # the aligned block that those must share
+    commits_any_blocks: bool = False  # They need not, and only one that crosses a block takes longer.
     string_bytes: _Size  # that a `rep` moves in a cycle
     string_cycles: _Cycles  # before its first byte
 
@@ -105,6 +107,7 @@ class Timing(Record):
     lost_slots: _Cycles = 0  # in which nothing else is renamed beside it, as microcode takes whole cycles on Zen
     occupancy: Annotated[int, Field(ge=1, le=1000)] = 1
     fuses: bool = False  # with a conditional branch after it
+    absorbs_copy: bool = False  # It fuses with a move before it, of the same size and into its own destination.
     renames_load: bool = False  # Memory renaming serves its operand too, as it does a plain load.
 
 

@@ -102,6 +102,8 @@ def _refined(name: str, instruction: iced.Instruction, kinds: list[Any], reads_r
         return "constant" if has_immediate else "logic"
     if name in ("move", "extend") and len(registers) == 2 and _bit(registers[0]) == _bit(registers[1]):
         return "move_to_itself" if name == "move" else "sign_extend"
+    if name == "vector_move" and instruction.op_mask != Register.NONE and OpKind.MEMORY not in kinds:
+        return "vector_logic"  # a blend
     if name == "extend" and RegisterExt.size(registers[-1]) == 2:
         return "sign_extend"
     if name == "add" and size == 8 and registers and has_immediate:
@@ -197,6 +199,7 @@ def _describe(instruction: iced.Instruction, info: iced.InstructionInfo) -> tupl
         Flag.IS_CALL_OR_RETURN: name in ("call", "indirect_call", "return"),
         Flag.IS_INDIRECT: name.startswith("indirect_"),
         Flag.IS_FENCE: name == "atomic",
+        Flag.IS_QUADWORD: RegisterExt.is_gpr64(instruction.op0_register),
     }
     flags |= sum(flag for flag, holds in holding.items() if holds) | _upper_flags(instruction, destinations, widest)
     high = _bit(named[0]) if name.startswith("mulx") else _bit(Register.RDX) if name.startswith("wide_multiply") else 0

@@ -43,6 +43,7 @@ class Flag(IntFlag):
     WRITES_BY_AVX = auto()
     WRITES_UPPER = auto()
     CLEARS_UPPER = auto()
+    IS_QUADWORD = auto()
 
 
 def _structure(**fields: object) -> np.dtype[np.void]:
@@ -56,7 +57,7 @@ def _words(names: str) -> dict[str, str]:
 TIMING = _structure(
     uops=("u4", MAX_UOPS),
     **_words("high_port uop_count slots lost_slots latency high_latency flag_latency bypass_cycles occupancy"),
-    **_words("fuses renames_load contention"),
+    **_words("fuses absorbs_copy renames_load contention"),
 )
 CORE = _structure(
     **_words("width retire_width window load_buffer store_buffer"),
@@ -84,8 +85,9 @@ CORE = _structure(
     tlb_cycles=("u4", len(Level)),
     **_words("page_walkers forward_cycles vector_forward_cycles failed_forward_cycles repeated_update_cycles"),
     **_words("pending_loads store_queue_ports woken_loads replayed_load_cycles"),
-    **_words("renames_memory renames_updates renames_indexed tracks_frames renamed_stores renamed_loads"),
-    **_words("miss_buffers store_commits store_commit_bytes string_bytes string_cycles"),
+    **_words("renames_memory renames_updates renames_indexed tracks_frames tracks_operands"),
+    **_words("renamed_stores renamed_loads"),
+    **_words("miss_buffers store_commits store_commit_bytes commits_any_blocks string_bytes string_cycles"),
     line_cycles=("f4", len(Level)),
     page_entry_loads="f4",
 )

@@ -46,7 +46,8 @@ typedef enum { AT_ISSUE, TWO_SHORTEST, ALL_SHORT } PortBinding;
 typedef struct {
     Ports uops[MAX_UOPS], high_port;
     uint32_t uop_count; // 0 if the renamer handles it
-    uint32_t slots, lost_slots, latency, high_latency, flag_latency, bypass_cycles, occupancy, fuses, renames_load;
+    uint32_t slots, lost_slots, latency, high_latency, flag_latency, bypass_cycles, occupancy;
+    uint32_t fuses, absorbs_copy, renames_load;
     uint32_t contention; // the Cause of a wait for its ports
 } Timing;
 
@@ -69,8 +70,9 @@ typedef struct {
     uint32_t tlb_cycles[LEVELS], page_walkers;
     uint32_t forward_cycles, vector_forward_cycles, failed_forward_cycles, repeated_update_cycles;
     uint32_t pending_loads, store_queue_ports, woken_loads, replayed_load_cycles;
-    uint32_t renames_memory, renames_updates, renames_indexed, tracks_frames, renamed_stores, renamed_loads;
-    uint32_t miss_buffers, store_commits, store_commit_bytes, string_bytes, string_cycles;
+    uint32_t renames_memory, renames_updates, renames_indexed, tracks_frames, tracks_operands;
+    uint32_t renamed_stores, renamed_loads;
+    uint32_t miss_buffers, store_commits, store_commit_bytes, commits_any_blocks, string_bytes, string_cycles;
     float line_cycles[LEVELS]; // between two lines that one core streams from there
     float page_entry_loads;
 } Core;
@@ -100,6 +102,7 @@ enum {
     WRITES_BY_AVX = 1 << 21,  // likewise
     WRITES_UPPER = 1 << 22,   // beyond its first 128 bits
     CLEARS_UPPER = 1 << 23,   // of them all
+    IS_QUADWORD = 1 << 24,    // its first operand is a register of 64 bits
 };
 
 // One instruction of the program, whatever the core.

@@ -156,7 +156,8 @@ Moment deliver(Pipeline *pipeline, const Executed *executed) {
         fetched = predecode(pipeline, fetched, is_target || ends_in_next_block);
     }
     wait_for(front, later(fetched, has_room(&front->uop_queue, core->uop_queue)));
-    if (!executed->is_fused && !fits_in_cycle(front, core, executed))
+    bool is_separate = !executed->is_fused || (front->is_decoding && instruction->flags & IS_COPY);
+    if (is_separate && !fits_in_cycle(front, core, executed))
         wait_for(front, after(pipeline, front->delivered, 1, DECODE));
     if (executed->decoded_slots > MOST_DECODED_UOPS) {
         uint32_t cycles = core->microcode_cycles + executed->decoded_slots / MICROCODE_WIDTH;
@@ -164,7 +165,7 @@ Moment deliver(Pipeline *pipeline, const Executed *executed) {
     }
     await_upper_halves(pipeline, instruction->flags);
     front->uops += executed->decoded_slots;
-    front->instructions += !executed->is_fused;
+    front->instructions += is_separate;
     if (front->is_decoding)
         hold(&front->instruction_queue, front->delivered);
     if (has_event(executed, BTB_MISS))

@@ -137,6 +137,13 @@ static bool can_be_renamed(const Core *core, const Executed *executed, const Rec
     return flags & (IS_MOVE | IS_STACK) || (flags & STORES ? core->renames_updates : executed->timing->renames_load);
 }
 
+static bool has_same_operand(const Pipeline *pipeline, const Instruction *instruction, const RecentStore *from) {
+    for (Registers rest = instruction->address_sources; rest; rest &= rest - 1)
+        if (pipeline->written_at[__builtin_ctzll(rest)] > from->place)
+            return false;
+    return instruction->address_sources == from->address_sources;
+}
+
 // The renamer hands a recent store's register to a load of the same word, by prediction. Zen goes by the operand within
 // a stack frame, and loses track of all frames at a `mov rsp, rbp`.
 static bool is_renamed(Pipeline *pipeline, const Executed *executed, const RecentStore *from, bool waits) {
@@ -150,6 +157,8 @@ static bool is_renamed(Pipeline *pipeline, const Executed *executed, const Recen
         return can_be_renamed(core, executed, from) && expects_store(pipeline, instruction->address, from);
     bool can_be = distance <= core->renamed_stores && can_be_renamed(core, executed, from);
     if (can_be && is_tracked && instruction->flags & IS_IN_FRAME)
+        return true;
+    if (can_be && core->tracks_operands && has_same_operand(pipeline, instruction, from))
         return true;
     return predicts_forwarding(pipeline, instruction->address, distance, waits) && can_be;
 }
@@ -219,7 +228,9 @@ Moment store(Pipeline *pipeline, const Executed *executed, Moment earliest, Mome
         .code = instruction->address,
         .data = data,
         .forwardable = later(address, issued),
+        .address_sources = instruction->address_sources,
         .bytes = instruction->access_bytes,
+        .place = pipeline->replayed,
         .number = memory->stores.count,
         .expected_before = memory->expected_stores,
         .is_in_frame = instruction->flags & IS_IN_FRAME,
@@ -237,7 +248,8 @@ void commit_store(Pipeline *pipeline, const Executed *executed) {
     uint64_t address = executed->store, block = address / pipeline->core->store_commit_bytes;
     uint32_t bytes = memory->latest.bytes;
     Moment ready = later(pipeline->retired, memory->latest_filled);
-    bool shares_cycle = memory->commits < pipeline->core->store_commits && block == memory->committed_block;
+    bool may_pair = pipeline->core->commits_any_blocks || block == memory->committed_block;
+    bool shares_cycle = memory->commits < pipeline->core->store_commits && may_pair;
     uint32_t block_bytes = pipeline->core->store_commit_bytes;
     bool is_split = address % block_bytes + bytes > block_bytes;
     if (cycle_of(ready) > cycle_of(memory->committed) || !shares_cycle || is_split) {

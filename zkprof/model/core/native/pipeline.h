@@ -86,7 +86,8 @@ typedef struct {
 typedef struct {
     uint64_t address, code; // of the data, and of the instruction
     Moment data, forwardable, committed;
-    uint32_t bytes, number, expected_before, waiting_loads;
+    Registers address_sources;
+    uint32_t bytes, number, place, expected_before, waiting_loads;
     bool is_in_frame, is_vector, is_indexed, is_update;
 } RecentStore;
 
@@ -132,7 +133,7 @@ typedef struct {
     uint64_t load, store;
     Events events;
     uint32_t decoded_slots, slots; // without the stack engine's uop, and with it
-    bool is_fused;  // into the instruction before it
+    bool is_fused;  // into the instruction before it, or as a copy into the next
     bool is_fusing; // with the branch after it
     bool has_many_targets;
     uint32_t uop_count;
@@ -149,6 +150,7 @@ typedef struct {
     uint64_t usual_slots[SLOT_KINDS];  // so far, without those that mispredictions cost
     Moment renamed, retired, serialised, ready[REGISTERS];
     Registers aliases[FLAG_FILE][MAX_UOPS]; // that share a physical register since an eliminated move
+    uint32_t written_at[REGISTERS];         // the place of the latest instruction that wrote each
     Registers remote;                   // whose values come from a vector multiplier
     uint32_t bypass_cycles[REGISTERS];  // for those to reach another unit
     bool has_stack_offset;              // which the stack engine has yet to add to the pointer

@@ -16,8 +16,10 @@ static Moment operands_ready(const Pipeline *pipeline, Registers registers) {
 }
 
 static void write_registers(Pipeline *pipeline, Registers registers, Moment ready) {
-    for (; registers; registers &= registers - 1)
+    for (; registers; registers &= registers - 1) {
         pipeline->ready[__builtin_ctzll(registers)] = ready;
+        pipeline->written_at[__builtin_ctzll(registers)] = pipeline->replayed;
+    }
 }
 
 // The vector multipliers have a bypass among themselves, and their results take longer to reach other units.
@@ -141,6 +143,12 @@ static bool fuses(const Instruction *instruction, const Instruction *next, const
            !(instruction->flags & (CANNOT_FUSE | IS_MOVE));
 }
 
+static bool is_absorbed(const Instruction *copy, const Instruction *next, const Timing *timings) {
+    return copy->flags & IS_COPY && timings[next->timing].absorbs_copy && !(next->flags & (LOADS | STORES)) &&
+           copy->destinations & next->destinations && !((copy->flags ^ next->flags) & IS_QUADWORD) &&
+           !timings[copy->timing].uop_count;
+}
+
 static bool is_taken(const Instruction *branch, const Instruction *next) {
     return next->address != branch->address + branch->length;
 }
@@ -151,7 +159,7 @@ static void expand(Pipeline *pipeline, Executed *executed, const Instruction *co
     uint32_t flags = ahead[0]->flags;
     const Timing *timing = executed->timing = timing_of(pipeline, ahead[0], timings);
     executed->instruction = ahead[0];
-    executed->is_fused = executed->is_fusing;
+    executed->is_fused = executed->is_fusing || is_absorbed(ahead[0], ahead[1], timings);
     executed->is_fusing = fuses(ahead[0], ahead[1], timings);
     executed->has_many_targets = has_many_targets(pipeline, ahead[0], ahead[1]);
     executed->decoded_slots = executed->is_fused ? 0 : slots_of(core, ahead[0], timing);
@@ -233,7 +241,8 @@ static void replay_window(Pipeline *pipeline, const Timing *timings, const Strea
     const Instruction *before = 0;
     for (uint32_t at = window.first; at < window.replayed; at++) {
         const Instruction *instruction = &stream->code[stream->stream[at]];
-        bool is_fused = before && fuses(before, instruction, timings);
+        const Instruction *next = &stream->code[stream->stream[at + 1 < window.end ? at + 1 : at]];
+        bool is_fused = (before && fuses(before, instruction, timings)) || is_absorbed(instruction, next, timings);
         uint32_t slots = is_fused ? 0 : slots_of(core, instruction, &timings[instruction->timing]);
         warm_uop_cache(pipeline, instruction, slots);
         if (before)
