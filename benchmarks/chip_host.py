@@ -12,13 +12,17 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
+from statistics import median
 
-from campaigns import has_trace, run_campaign
+from campaigns import has_trace, run_profiling
 from model import measured_host, with_lifetime
 from model_timing import Execution, Region, Timer
 from target import Target, reported
 
+from zkprof.campaign.profiling import profiling_of
+from zkprof.campaign.spec import Campaign
 from zkprof.cpus import CpuProfile, Pipeline
 from zkprof.execution.scratch import exclusive_scratch
 from zkprof.model.cases import Case, on_profile
@@ -31,7 +35,8 @@ from zkprof.store.run import read_run, write_whole
 
 _SIZES = {"snarkjs-groth16": 13, "gnark-groth16": 15, "arkworks": 14}
 _WORK = {"circuit": "squaring", "curve": "bn128", "witness": "random", "stages": "prove", "scopes": "region"}
-_MOST_ERROR, _REPEATS = 0.1, 3
+_MOST_ERROR, _REPEATS = 0.1, 9
+_TRACES = 3  # Chance decides which thread gets the last task, in a trace as in a timed proof.
 _ALONE, _AT_ONCE = "on 2 cores", "2 at once"
 
 
@@ -45,11 +50,20 @@ def _on_one_core() -> Iterator[None]:
         os.sched_setaffinity(0, allowed)
 
 
+def _folders(root: Path, prover: str) -> list[Path]:
+    return [root / "traces" / f"{prover}-{nth}" for nth in range(1, _TRACES + 1)]
+
+
 def trace(root: Path, prover: str) -> None:
-    if not has_trace(folder := root / "traces" / prover):
-        asked = {"prover": prover, "sizes": [_SIZES[prover]], "collect": "trace", "simulate": "host", "threads": [2]}
-        with _on_one_core():
-            run_campaign(folder, {**_WORK, **asked})
+    asked = {"prover": prover, "sizes": [_SIZES[prover]], "collect": "trace", "simulate": "host", "threads": [2]}
+    with _on_one_core():
+        for folder in filterfalse(has_trace, _folders(root, prover)):
+            run_profiling(folder, profiling_of(Campaign.model_validate({**_WORK, **asked}), None), fresh=True)
+
+
+def _case(folder: Path) -> Case:
+    cases, _ = cases_and_gaps(read_run(folder), Results([]))
+    return next(each for each in cases if each.is_host and each.scope == Scope.REGION and not each.kernel)
 
 
 def _timed(path: Path, take: Callable[[], Region]) -> Region:
@@ -80,11 +94,13 @@ def points(root: Path, prover: str, host: CpuProfile, timer: Timer) -> Iterator[
     step, name = PROVERS[prover].step(workload, "prove"), f"{prover} 2^{_SIZES[prover]}"
     alone = _timed(root / "timings" / f"{prover}.json", lambda: timer.region(step))
     two = _timed(root / "timings" / f"{prover}-at-once.json", lambda: timer.regions_at_once(step))
-    cases, _ = cases_and_gaps(read_run(root / "traces" / prover), Results([]))
-    case = next(each for each in cases if each.is_host and each.scope == Scope.REGION and not each.kernel)
-    seconds = _modelled(case, host, alone).seconds, _modelled(case, host, two).at_once(2).seconds
-    for how, modelled, timed in zip((_ALONE, _AT_ONCE), seconds, (alone, two), strict=True):
-        yield CheckedPoint(f"{name} {how}", "host", "prove", "", modelled, timed.wall_s)
+    cases = list(map(_case, _folders(root, prover)))
+    for how, timed, seconds in (
+        (_ALONE, alone, [_modelled(each, host, alone).seconds for each in cases]),
+        (_AT_ONCE, two, [_modelled(each, host, two).at_once(2).seconds for each in cases]),
+    ):
+        print(f"  {name} {how}, by trace:", ", ".join(f"{each / timed.wall_s - 1:+.1%}" for each in seconds))
+        yield CheckedPoint(f"{name} {how}", "host", "prove", "", median(seconds), timed.wall_s)
 
 
 def _all_points(root: Path, provers: Sequence[str]) -> list[CheckedPoint]:

@@ -44,7 +44,7 @@ class Execution(NamedTuple):
 class Region(NamedTuple):
     """Between the marks of one proof, or of several at once."""
 
-    wall_s: float  # without the stops
+    wall_s: float  # without the stops, and the probe's own turns
     page_faults: int
     execution: Execution
 
@@ -79,7 +79,7 @@ class Timer:
     def _probed(self, step: Step, attempt: Attempt, at_once: bool = False) -> tuple[Execution, Finished]:
         before = self._llc_lifetime_ms()
         done = self._run(step, attempt, at_once)
-        user_s, ghz, shared = map(float, done.raw[_FILE].splitlines()[-1].split())
+        user_s, ghz, shared, _ = map(float, done.raw[_FILE].splitlines()[-1].split())
         rate = (1 / before + 1 / self._llc_lifetime_ms()) / 2
         return Execution(user_s, ghz, shared, 1 / rate if rate else math.inf), done
 
@@ -115,11 +115,11 @@ class Timer:
 
 
 def _region(proofs: Sequence[Marks], execution: Execution, done: Finished) -> Region:
-    stops = [tuple(map(float, line.split())) for line in done.raw[_FILE].splitlines()[:-1]]
+    *stops, (*_, probing) = (tuple(map(float, line.split())) for line in done.raw[_FILE].splitlines())
 
     def running_s(marks: Marks) -> float:
         start, stop = marks.start.monotonic_s, marks.stop.monotonic_s
         return marks.wall_s - sum(max(min(ended, stop) - max(began, start), 0) for began, ended in stops)
 
     faults = proofs[0].stop.page_faults - proofs[0].start.page_faults
-    return Region(harmonic_mean(map(running_s, proofs)), faults, execution)
+    return Region(harmonic_mean(map(running_s, proofs)) * (1 - probing), faults, execution)

@@ -3,7 +3,7 @@
 // the rate of dispatch, of which a sibling takes its part. While that is low on any CPU, the command is stopped.
 // Usage: probed FILE WIDTH COMMAND..., pinned to CPUs whose cores dispatch WIDTH no-ops in a cycle.
 // FILE gets a line for each stop, with its beginning and its end. The last line has the command's user seconds, their
-// mean GHz, and the share of its turns at whose end the core was shared.
+// mean GHz, the share of its turns at whose end the core was shared, and the share of their time that the bursts took.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
@@ -23,10 +23,14 @@ enum { CALM_PROBES = 20, LOOK_PROBES = 4000 }; // in a row, after which it goes 
 enum { PATIENCE_S = 1800 };                    // After this it runs anyway, since a sibling may never pause.
 static const double WHOLE = 0.9;               // of the width
 
-static double now_ns(void) {
+static double ns_of(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+static double now_ns(void) {
+    return ns_of(CLOCK_MONOTONIC);
 }
 
 static __attribute__((noinline)) double chain_ns(int turns) {
@@ -88,6 +92,7 @@ typedef struct {
     atomic_int calm; // probes in a row, since the command was stopped
     long turns, alone;
     double sum_ghz;
+    double calm_ns, own_ns; // of the turns without a stop, and of this thread within them
 } Prober;
 
 static Prober probers[CPU_SETSIZE];
@@ -136,6 +141,7 @@ static void *watch(void *prober) {
     pthread_t spinner;
     pthread_create(&spinner, NULL, keep_awake, NULL);
     while (!has_ended) {
+        double began = now_ns(), own_before = ns_of(CLOCK_THREAD_CPUTIME_ID);
         own->calm = 0;
         usleep(TURN_US);
         if (!is_stopped) {
@@ -143,8 +149,12 @@ static void *watch(void *prober) {
             own->turns++;
             own->sum_ghz += ghz;
             own->alone += ghz > 0;
-            if (!ghz && !atomic_exchange(&is_stopped, true))
+            if (ghz) {
+                own->own_ns += ns_of(CLOCK_THREAD_CPUTIME_ID) - own_before;
+                own->calm_ns += now_ns() - began;
+            } else if (!atomic_exchange(&is_stopped, true)) {
                 stop_until_calm(own);
+            }
         }
         while (is_stopped)
             probe_while_stopped(own);
@@ -175,15 +185,17 @@ int main(int argc, char **argv) {
     int status;
     wait4(child, &status, 0, &usage);
     has_ended = true;
-    double turns = 0, alone = 0, sum_ghz = 0;
+    double turns = 0, alone = 0, sum_ghz = 0, calm_ns = 0, own_ns = 0;
     for (Prober *each = probers; each < probers + prober_count; each++) {
         pthread_join(each->thread, NULL);
         turns += each->turns;
         alone += each->alone;
         sum_ghz += each->sum_ghz;
+        calm_ns += each->calm_ns;
+        own_ns += each->own_ns;
     }
     double user_s = usage.ru_utime.tv_sec + usage.ru_utime.tv_usec * 1e-6;
-    fprintf(file, "%f %f %f\n", user_s, alone ? sum_ghz / alone : 0, 1 - alone / turns);
+    fprintf(file, "%f %f %f %f\n", user_s, alone ? sum_ghz / alone : 0, 1 - alone / turns, alone ? own_ns / calm_ns : 0);
     fclose(file);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
