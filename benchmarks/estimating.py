@@ -30,7 +30,7 @@ from zkprof.quantities import quantity, size_label
 from zkprof.results import Gap, Scope
 from zkprof.store.run import StoredRun, read_run
 
-ROUNDS, THREADS = 3, 2
+ROUNDS, THREADS = 5, 2
 _MOST_ERROR, _MOST_TRAFFIC_ERROR = 0.10, 0.25
 
 
@@ -63,7 +63,8 @@ class Checked(NamedTuple):
 
 def _measure(case: Case, folder: Path, rounds: int) -> None:
     work = {"prover": case.prover, "circuit": case.circuit, "curve": case.curve, "stages": case.stage}
-    common = work | {"scopes": "process,region", "threads": THREADS, "warmup": 0}
+    # A guest may give its free pages back within seconds, and pay eight times for each fault without a warm-up.
+    common = work | {"scopes": "process,region", "threads": THREADS, "warmup": 1}
     largest, large = {"sizes": [case.known[-1]]}, dict[str, object](sizes=[case.held_out])
     if case.prover == "arkworks":
         folder.mkdir(parents=True, exist_ok=True)

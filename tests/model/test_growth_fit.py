@@ -40,7 +40,12 @@ def test_a_flat_law_gives_the_mean():
 
 def test_start_up_is_never_negative():
     found = scaled({1000: [0.5, 0.5], 2000: [2, 2]}, float, 10_000)
-    assert 5 < found.value < 10 and found.high >= 14  # The free line, which gives 14, stays in the interval.
+    assert found.value == 10 and found.high >= 14  # The free line, which gives 14, stays in the interval.
+
+
+def test_a_law_that_is_wrong_for_small_sizes_does_not_move_a_large_one():
+    measured = {1000: [0.8, 0.8], 4000: [4, 4], 16_000: [16, 16]}
+    assert scaled(measured, float, 256_000).value == pytest.approx(256)
 
 
 def coverage(fit, truth, noisy, sizes, repeats):

@@ -21,7 +21,10 @@ def largest_sizes(measured: Measured) -> Measured:
 
 
 def scaled(measured: Measured, law: BySize, constraints: int) -> Interval:
-    """Fit `fixed + speed × law`, with a fixed part of at least 0. If the law is flat, that is the mean."""
+    """Fit `fixed + speed × law`, with a fixed part of at least 0. If the law is flat, that is the mean.
+
+    Beyond the largest size the speed is that size's own, since a law errs more the farther two sizes are apart.
+    """
     means = {size: fmean(values) for size, values in measured.items()}
     sizes = [size for size, values in measured.items() for _ in values]
     work = {size: law(size) for size in (*measured, constraints)}
@@ -36,6 +39,9 @@ def scaled(measured: Measured, law: BySize, constraints: int) -> Interval:
     value = free = float(target @ line)
     if line[0] < 0:
         value = float(target[1] * (design[:, 1] @ relative) / (design[:, 1] @ design[:, 1]))
+    largest, fixed = max(measured), max(float(line[0]), 0)
+    if columns == 2 and work[constraints] > work[largest] > 0 and min(line[1], means[largest] - fixed) > 0:
+        value = fixed + (means[largest] - fixed) * work[constraints] / work[largest]
     return Interval(value, min(value, free - margin), max(value, free + margin))
 
 
