@@ -25,6 +25,8 @@ CORE = (
 _FLAGS = ("-O2", "-std=gnu11", "-fno-strict-aliasing", "-fno-stack-protector", "-fcf-protection=none")
 _FAST_PATH = {"avx2": "-mavx2", "bmi1": "-mbmi", "bmi2": "-mbmi2"}
 _LEFT_OUT = ("CLIENTS", "DOCS", "EXT", "SAMPLES", "TESTS", "TOOLS")
+# It finds modules that Android's loader has mapped, by reading the whole memory map at each new piece of JIT code.
+_DROPPED_CALL = ("core/vmareas.c", b"os_check_new_app_module(dcontext, pc);")
 
 
 class CannotBuild(Exception):
@@ -89,7 +91,8 @@ def launcher() -> Path:
 
 
 def dynamorio_folder() -> Path:
-    return cache_folder() / "toolchains" / f"dynamorio-{_digest((SOURCES / 'dynamorio/Cargo.lock').read_bytes())}"
+    digest = _digest((SOURCES / "dynamorio/Cargo.lock").read_bytes(), _DROPPED_CALL)
+    return cache_folder() / "toolchains" / f"dynamorio-{digest}"
 
 
 def build_dynamorio(folder: Path) -> None:
@@ -105,17 +108,19 @@ def build_dynamorio(folder: Path) -> None:
     crate = next(each for each in packages if each["name"] == "dynamorio-sys")
     options = [f"-DBUILD_{part}=NO" for part in _LEFT_OUT] + [f"-DCMAKE_ASM_COMPILER={shutil.which('as')}"]
     options += ["-DDISABLE_WARNINGS=YES", "-DCMAKE_POLICY_VERSION_MINIMUM=3.5"]
-    with tempfile.TemporaryDirectory(
-        prefix="zkprof-dynamorio-"
-    ) as build:  # Its scripts cannot take a path with spaces.
-        source = Path(crate["manifest_path"]).with_name("dynamorio")
+    # Its scripts cannot take a path with spaces.
+    with tempfile.TemporaryDirectory(prefix="zkprof-dynamorio-") as scratch:
+        source, build = Path(scratch, "source"), Path(scratch, "build")
+        shutil.copytree(Path(crate["manifest_path"]).with_name("dynamorio"), source)
+        edited, call = source / _DROPPED_CALL[0], _DROPPED_CALL[1]
+        edited.write_bytes(edited.read_bytes().replace(call, b""))
         _run("configuring DynamoRIO", ["cmake", "-S", source, "-B", build, *options])
         jobs = str(len(os.sched_getaffinity(0)))
         _run(
             "building DynamoRIO",
             ["cmake", "--build", build, "--parallel", jobs, "--target", "dynamorio", "api_headers"],
         )
-        shutil.copytree(Path(build) / "include", folder / "include")
+        shutil.copytree(build / "include", folder / "include")
         (folder / "lib64/release").mkdir(parents=True)
-        shutil.copy(Path(build) / "lib64/release/libdynamorio.so", folder / "lib64/release")
+        shutil.copy(build / "lib64/release/libdynamorio.so", folder / "lib64/release")
     shutil.rmtree(work)

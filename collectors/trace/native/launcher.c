@@ -107,6 +107,7 @@ static void *serve_marks(void *fifos) {
     char command[64];
     while (read(control, command, sizeof command) > 0) {
         __atomic_store_n(&trace->phase, command[0] == 'e' ? BETWEEN_MARKS : OUTSIDE_MARKS, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&trace->pacing.horizon, 0, __ATOMIC_SEQ_CST); // Start-up's long lead ends with it.
         require(write(acknowledge, "ack\n", 5) == 5, "answer a mark");
     }
     return NULL;

@@ -100,6 +100,14 @@ static void stand_down(Pace *pace, Standing standing) {
         pacing->latest = pace->clock;
 }
 
+// Each hold costs a thread the host's caches. Start-up is long, and no region's time hangs on its order.
+static uint64_t lead_over(uint64_t slowest) {
+    if (trace->has_marks && trace->phase == OUTSIDE_MARKS)
+        return LONGEST_LEAD;
+    uint64_t calm = slowest > pacing->last_wake ? slowest - pacing->last_wake : 0;
+    return within(calm / LEAD_SHARE, SHORTEST_LEAD, LONGEST_LEAD);
+}
+
 // Lets go of the lock, and of the held threads if none is behind them any more.
 static void leave(void) {
     uint64_t slowest = slowest_clock();
@@ -107,8 +115,7 @@ static void leave(void) {
     if (slowest == UINT64_MAX && !pacing->idle_since_ns)
         pacing->idle_since_ns = time_ns(CLOCK_MONOTONIC);
     if (releases) {
-        uint64_t calm = slowest > pacing->last_wake ? slowest - pacing->last_wake : 0;
-        pacing->horizon = slowest + within(calm / LEAD_SHARE, SHORTEST_LEAD, LONGEST_LEAD);
+        pacing->horizon = slowest + lead_over(slowest);
         __atomic_add_fetch(&pacing->round, 1, __ATOMIC_SEQ_CST);
     }
     trace_unlock(&trace->pacing_lock);
