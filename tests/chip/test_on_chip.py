@@ -203,6 +203,11 @@ def test_a_larger_size_has_its_factor_its_tasks_and_its_misses():
     assert found.dram_bytes == pytest.approx(64e7) and found.seconds > ALONE_S + 1e7 * 0.25 * 50e-9
 
 
+def test_a_larger_size_pays_for_its_further_page_faults():
+    found = answer(plain(), threads=1, grown=grown_by(GrownKernel(1, more_faults=1e6)))
+    assert found.seconds == pytest.approx(ALONE_S + 1e6 * I5.cores[0].pipeline.page_fault_cycles / 2e9)
+
+
 def test_an_error_in_the_carried_traffic_widens_a_time_as_far_as_memory_takes_it(monkeypatch):
     checked_ratios(monkeypatch, 0)
 

@@ -3,6 +3,7 @@
 import math
 import random
 from collections import OrderedDict
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,7 @@ from zkprof.model.growth.accesses import Access, traffic_of
 from zkprof.model.growth.host_time import HostTime, Sample
 from zkprof.model.growth.inventory import CircuitSize, resized_inventory
 from zkprof.model.growth.law import Law, has_growth
+from zkprof.model.growth.load import Load
 from zkprof.model.growth.memory import peak_from
 from zkprof.model.growth.msm import chunks_of
 from zkprof.model.growth.operations import loads_of
@@ -206,6 +208,16 @@ def test_what_the_allocator_keeps_of_a_small_proof_is_not_multiplied():
 
     found = peak_from(law, {size: [peak(size)] * 2 for size in (2**14, 2**16)}, 2, 2**22, 2).value
     assert found == pytest.approx(peak(2**22), rel=0.001) and found < 0.8 * 64 * peak(2**16)
+
+
+def test_a_table_of_digits_that_the_allocator_gives_back_is_faulted_in_again():
+    def refaults(prover, size):
+        return [each.refaults for each in Law(chain(prover), "prove").loads(size - 3, 2) if each.refaults]
+
+    assert refaults("arkworks", 2**16) == refaults("gnark-groth16", 2**20) == []
+    assert max(refaults("arkworks", 2**20)) == pytest.approx(2 * 17 * 8 * 2**20 / 4096, rel=0.001)
+    model, load = HostTime(Law(chain("arkworks"), "prove"), 1), Load("msm_g1", 1)
+    assert model.seconds(replace(load, refaults=1e6)) > model.seconds(load) + 1
 
 
 def test_what_a_collector_has_yet_to_free_is_not_multiplied():

@@ -115,7 +115,7 @@ class Demand:
             demanded = lines["demanded"] / np.maximum(lines["from_l2"], 1)
             waiting_s = waiting_s + pushed_out * demanded * self._exposed * self._latency_s
         touches = lines["store_missed"] if lines["store_missed"].any() else instructions
-        faults = whole.page_faults * touches / touches.sum() * factor
+        faults = whole.page_faults * touches / touches.sum() * factor + [each.more_faults for each in self._grown]
         calls = whole.system_calls * instructions / instructions.sum() * same_size
         linux = faults * of_cores["page_fault_cycles"] + calls * of_cores["system_call_cycles"]
         streaming_s = moved / 1e9 / of_cores["core_gb_s"]

@@ -71,6 +71,7 @@ def grow(
             accesses=_accesses(after.get(name, ()))
             + grown_rest(rest, factor, 1 if name in ALIKE_AT_EVERY_SIZE else more_data),
             accesses_before=own + rest,
+            more_faults=max(_refaults(after.get(name, ())) - factor * _refaults(before.get(name, ())), 0),
         )
     return Grown(
         ran=ran,
@@ -89,6 +90,10 @@ def _accesses(loads: Sequence[Load]) -> tuple[Access, ...]:
     """Those of one pattern are joined, since the chip model asks for their traffic many times."""
     alike = collected((replace(one, bytes=0), one.bytes) for each in loads for one in each.accesses if one.bytes)
     return tuple(replace(pattern, bytes=sum(sizes)) for pattern, sizes in alike.items())
+
+
+def _refaults(loads: Sequence[Load]) -> float:
+    return sum(each.refaults for each in loads)
 
 
 def _tasks(loads: Sequence[Load]) -> float:

@@ -20,6 +20,7 @@ class GrownKernel:
     tasks_before: float = math.inf  # likewise, at the size that ran
     accesses: tuple[Access, ...] = ()
     accesses_before: tuple[Access, ...] = ()
+    more_faults: float = 0  # than `factor` makes of those that ran
 
     def traffic(self, cache_bytes: float, workers: int = 1) -> Traffic:
         """Of the whole kernel, below a cache that `workers` share. For a private cache, leave that out."""

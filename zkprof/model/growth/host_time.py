@@ -16,6 +16,8 @@ from zkprof.results import collected
 _LLC_S, _DRAM_S = 12e-9, 80e-9
 _STREAMED_BYTE_S = 0.03e-9  # Prefetches hide about two thirds of a core's 10 GB/s.
 
+_PAGE_FAULT_S = 1.7e-6  # as calibrated in a KVM guest
+
 
 class Caches(NamedTuple):
     l2_bytes: int = 2**20
@@ -43,7 +45,7 @@ class HostTime:
         from_llc = traffic_of(load.accesses, self.caches.l2_bytes, 1)
         from_dram = traffic_of(load.accesses, self.caches.llc_bytes, self.threads)
         waiting = _LLC_S * from_llc.misses + _DRAM_S * from_dram.misses + _STREAMED_BYTE_S * from_dram.dram_bytes
-        return load.seconds + waiting
+        return load.seconds + waiting + _PAGE_FAULT_S * load.refaults
 
     def _counted(self, constraints: int) -> dict[str, float]:
         loads = self.law.loads(constraints, self.threads)

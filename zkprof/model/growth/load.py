@@ -8,6 +8,7 @@ from zkprof.model.growth.particulars import Particulars
 
 IO = "serialisation_io"
 _LARGEST_KEPT = 2**25  # glibc gives a larger block back to Linux as soon as it is freed.
+_PAGE_BYTES = 4096
 _COPYING_THREADS = 4  # The thread that hands out the tasks makes one of each one's four copies.
 
 
@@ -18,6 +19,7 @@ class Load:
     tasks: float = math.inf  # of equal length; infinite if it is cut up by the count of workers
     accesses: tuple[Access, ...] = ()
     scratch_bytes: float = 0  # that it holds only while it runs
+    refaults: float = 0  # of pages that a smaller proof would have found in the allocator's hands
 
     def lanes(self, workers: int) -> float:
         """How many it keeps busy, on average: the last round of tasks may leave some idle."""
@@ -27,6 +29,11 @@ class Load:
 def kept_after_free(block_bytes: float) -> float:
     """So a small proof holds more for each constraint than a large one."""
     return block_bytes if block_bytes < _LARGEST_KEPT else 0
+
+
+def refaults_of(allocated_bytes: float, block_bytes: float) -> float:
+    """So a large proof has more page faults for each constraint than a small one."""
+    return 0 if kept_after_free(block_bytes) else allocated_bytes / _PAGE_BYTES
 
 
 def copying(particulars: Particulars, sent_bytes: float, task_bytes: float) -> list[Load]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from zkprof.collectors.inventory.record import MSM, Entry, Inventory
 from zkprof.model.growth.accesses import Access, in_lines
-from zkprof.model.growth.load import Load, copying, kept_after_free
+from zkprof.model.growth.load import Load, copying, kept_after_free, refaults_of
 from zkprof.model.growth.particulars import MsmRule, Particulars, evaluated
 
 _DOUBLING = 7  # multiplications
@@ -95,9 +95,11 @@ def msm_loads(entry: Entry, inventory: Inventory, particulars: Particulars, work
         Access(entry.terms * digits * rule.digit_copies, math.inf, written=1),
         Access(entry.terms * digits * (rule.digit_copies - 1), digits * entry.length),
     )
-    tasks = chunks.windows * chunks.number
-    pieces = (rule.digit_copies - 1) * workers * kept_after_free(digits * entry.length / workers)
-    at_once = rule.at_once * (digits * entry.length + pieces) + min(workers, tasks * rule.at_once) * allocated
+    tasks, table = chunks.windows * chunks.number, digits * entry.length
+    pieces = (rule.digit_copies - 1) * workers * kept_after_free(table / workers)
+    at_once = rule.at_once * (table + pieces) + min(workers, tasks * rule.at_once) * allocated
     scratch = garbage + digits * entry.terms if garbage else at_once
-    yield Load(entry.kernel, seconds, math.inf if rule.splits else tasks, accesses, scratch)
+    blocks = () if garbage else (table, *[table / workers] * (rule.digit_copies - 1))
+    refaults = sum(refaults_of(digits * entry.terms, each) for each in blocks)
+    yield Load(entry.kernel, seconds, math.inf if rule.splits else tasks, accesses, scratch, refaults)
     yield from copying(particulars, count * chunks.windows * one_pass, one_pass)
