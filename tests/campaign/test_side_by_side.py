@@ -5,14 +5,16 @@ import signal
 import time
 from itertools import combinations
 from pathlib import Path
+from unittest.mock import ANY
 
 import psutil
 import pytest
 from support.running import needs, needs_two_cpus, wait_until, zkprof_process
 
-from zkprof.campaign.running import steps
+from zkprof.campaign.running import side_by_side, steps
 from zkprof.errors import BadInput, InvalidValue, StageFailed
 from zkprof.execution.workers import Footprint, Workers
+from zkprof.provers.growth import StageResources
 from zkprof.store.jobs import Status
 from zkprof.store.run import read_run
 
@@ -83,6 +85,25 @@ def test_untimed_work_overlaps_but_never_a_timed_job_and_serves_as_its_warm_up(c
     assert overlapping and all(os.getpid() not in (one[2], two[2]) for one, two in overlapping)
     setups = [each for each in ran if "setup" in each[3]]
     assert sorted(each[2] == os.getpid() for each in setups) == [False] * 2 + [True] * 4
+
+
+@pytest.mark.slow
+@needs("node")
+@needs_two_cpus
+def test_a_job_reserves_its_own_stages_memory_and_an_input_the_largest(cli, empty_cache, monkeypatch):
+    reserved, start = {}, Workers.start
+
+    def logged(workers, task, footprint, work):
+        reserved[task.is_input] = footprint
+        start(workers, task, footprint, work)
+
+    def needed(prover, workload, stage, workers):
+        return StageResources((), 9000 if stage == "prove" else 1000, ())
+
+    monkeypatch.setattr(Workers, "start", logged)
+    monkeypatch.setattr(side_by_side, "expected_resources", needed)
+    cli("profile", *TINY, "--collect", "inventory")
+    assert reserved == {False: Footprint(ANY, 1000), True: Footprint(ANY, 9000)}
 
 
 @pytest.mark.slow

@@ -122,9 +122,10 @@ class SideBySide:
         cost = prover.cost(workload, job.stage, Scope.PROCESS)
         busy = cost.cpu_s / (cost.wall_s(task.planned.placement.cores) or math.inf)
         workers, is_small = max(task.planned.placement.threads, cores), 0 < (workload.constraints or 0) <= _SMALL_WORK
-        needs = filter(None, (expected_resources(prover, workload, each, workers) for each in prover.offer.stages))
-        peaks = [each.memory_bytes for each in needs if each.memory_bytes]
-        memory = max(peaks, default=_SMALL_WORK_BYTES if is_small else math.inf)
+        needs = {stage: expected_resources(prover, workload, stage, workers) for stage in prover.offer.stages}
+        peaks = {stage: each.memory_bytes for stage, each in needs.items() if each and each.memory_bytes}
+        largest = max(peaks.values(), default=_SMALL_WORK_BYTES if is_small else math.inf)
+        memory = largest if task.is_input else peaks.get(job.stage, largest)  # An input may be of any stage.
         # No job keeps all the cores busy from its start to its end, so two may always share them.
         busy = max(min(busy, cores / 2), 1)
         return Footprint(busy, _TRACE_BYTES + _TRACE_FACTOR * memory if task.is_trace else memory)
