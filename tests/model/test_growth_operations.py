@@ -4,6 +4,7 @@ import math
 import random
 from collections import OrderedDict
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from zkprof.collectors.inventory.record import Inventory
 from zkprof.locations import PROVER_DATA
 from zkprof.model.growth.accesses import Access, traffic_of
+from zkprof.model.growth.garbage import in_peak, live_in
 from zkprof.model.growth.host_time import HostTime, Sample
 from zkprof.model.growth.inventory import CircuitSize, resized_inventory
 from zkprof.model.growth.law import Law, has_growth
@@ -223,8 +225,32 @@ def test_a_table_of_digits_that_the_allocator_gives_back_is_faulted_in_again():
 def test_what_a_collector_has_yet_to_free_is_not_multiplied():
     law, start = Law(chain("gnark-groth16"), "prove"), 8 * MIB
     live = {size: 0.5 * law.held_bytes(size) for size in (2**12, 2**14, 2**24)}
-    found = peak_from(law, {size: [start + 2 * live[size]] * 2 for size in (2**12, 2**14)}, 2, 2**24, 2).value
-    assert found == pytest.approx(start + live[2**24] + law.scratch_bytes(2**24, 2)) and found < 1.7 * live[2**24]
+    found = peak_from(law, {size: [start + 2 * live[size]] * 2 for size in (2**12, 2**14)}, 2, 2**24, 2)
+    uncollected = start + live[2**24] + law.scratch_bytes(2**24, 2)
+    assert found.high == pytest.approx(uncollected, rel=1e-3) and found.low < found.value < uncollected
+    assert uncollected < 1.7 * live[2**24]
+
+
+def paced_peak(goal, live, garbage, growth, step):
+    heap = peak = 0
+    for at in range(round((live + garbage) / step)):
+        heap += step
+        peak = max(peak, heap)
+        if heap >= goal:
+            heap = min((at + 1) * step, live)
+            goal = heap * (1 + growth)
+    return peak
+
+
+@settings(max_examples=20)
+@given(st.floats(0.1, 3), st.sampled_from([0.5, 1, 2]))
+def test_the_garbage_in_a_peak_is_that_of_a_simulated_pacer(garbage, growth):
+    goals = [0.1 * (1 + growth) ** (at / 50) for at in range(50)]
+    peaks = [paced_peak(goal, 1, garbage, growth, 0.002) - 1 for goal in goals]
+    found = in_peak(garbage, 1, growth)
+    assert found.value == pytest.approx(fmean(peaks), abs=0.02)
+    assert found.low - 0.01 <= min(peaks) and max(peaks) <= found.high + 0.01
+    assert live_in(1 + found.value, garbage, growth) == pytest.approx(1)
 
 
 def test_every_growth_file_is_a_shipped_provers_and_gives_a_plan_its_memory():

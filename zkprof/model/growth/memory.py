@@ -5,6 +5,7 @@ from statistics import fmean
 
 from zkprof.datafiles import MIB
 from zkprof.model.growth.fit import FEWEST_SIZES, FEWEST_VALUES, Measured, scaled, shifted
+from zkprof.model.growth.garbage import in_peak, live_in
 from zkprof.model.growth.law import PROVE, Law, has_growth
 from zkprof.model.growth.particulars import RoughMemory
 from zkprof.results import Work
@@ -28,7 +29,8 @@ def rough_peak(law: Law, constraints: int, workers: int) -> float | None:
     # The data is for a power of two, and the inventory gives the steps between.
     power = 1 << (law.size(constraints).constraints - 1).bit_length()
     held = law.of_params(rough.bytes_per_row) * power * law.held_bytes(constraints) / law.held_bytes(power)
-    return rough.mib * MIB + held + _scratch(law, constraints, workers, held)
+    scratch = _scratch(law, constraints, workers, held)
+    return rough.mib * MIB + held + (scratch.high or scratch.value)  # A plan has to fit every time.
 
 
 def peaks_by_workers(
@@ -46,10 +48,14 @@ def peaks_by_workers(
     return {count: max(peak for fewer, peak in known if fewer <= count) for count, _ in sorted(known)}
 
 
-def _scratch(law: Law, constraints: int, workers: int, live_bytes: float) -> float:
-    """A small proof makes enough garbage to start the collector, and a large one may not."""
+def _scratch(law: Law, constraints: int, workers: int, live_bytes: float) -> Interval:
     scratch, growth = law.scratch_bytes(constraints, workers), law.particulars.heap_growth
-    return min(scratch, growth * max(live_bytes, 0)) if growth else scratch
+    return in_peak(scratch, live_bytes, growth) if growth else Interval(scratch, scratch, scratch)
+
+
+def _without_scratch(law: Law, constraints: int, workers: int, peak: float, start: float) -> float:
+    scratch, growth = law.scratch_bytes(constraints, workers), law.particulars.heap_growth
+    return max(start + live_in(peak - start, scratch, growth) if growth else peak - scratch, _LEAST_HELD * peak)
 
 
 def peak_from(law: Law, measured: Measured, threads: int, constraints: int, workers: int) -> Interval:
@@ -62,17 +68,14 @@ def peak_from(law: Law, measured: Measured, threads: int, constraints: int, work
         return (resources and resources.memory_bytes) or 0
 
     if own(constraints):
-        added = own(constraints, workers) - own(constraints)
+        added = Interval(own(constraints, workers) - own(constraints))
         offset = fmean(measured[largest]) - own(largest)
         found = shifted(measured, own, constraints) if has_fit else Interval(own(constraints) + offset)
     else:
-        rough, growth = _rough(law), law.particulars.heap_growth
+        rough = _rough(law)
         start = min(rough.mib * MIB if rough else _USUAL_START_BYTES, _MOST_AT_START * fmean(measured[largest]))
         held = {
-            size: [
-                max(peak - _scratch(law, size, threads, (peak - start) / (1 + growth)), _LEAST_HELD * peak)
-                for peak in peaks
-            ]
+            size: [_without_scratch(law, size, threads, peak, start) for peak in peaks]
             for size, peaks in measured.items()
         }
         if has_fit:
@@ -81,5 +84,7 @@ def peak_from(law: Law, measured: Measured, threads: int, constraints: int, work
             more = law.held_bytes(constraints) / law.held_bytes(largest)
             found = Interval(start + max(fmean(held[largest]) - start, 0) * more)
         added = _scratch(law, constraints, workers, found.value - start)
-    value, low, high = found
-    return Interval(value + added, None if low is None else low + added, None if high is None else high + added)
+    if found.low is None or found.high is None:
+        return Interval(found.value + added.value)
+    least, most = added.low or added.value, added.high or added.value
+    return Interval(found.value + added.value, found.low + least, found.high + most)
