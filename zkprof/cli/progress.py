@@ -17,6 +17,7 @@ class ProgressLine(Progress):
     def __init__(self, expected_s: Sequence[float]) -> None:
         self._expected_s, self._total_s, self._done_s = expected_s, sum(expected_s), 0.0
         self._begun: set[int] = set()
+        self._running: dict[int, float] = {}  # since when
         self._started = time.monotonic()
         self._line = ""
         self._redraws = sys.stderr.isatty()
@@ -26,11 +27,14 @@ class ProgressLine(Progress):
         say(message)
 
     def start(self, index: int, label: str) -> None:
-        done_s, total_s = self._done_s, self._total_s
+        now, total_s = time.monotonic(), self._total_s
         if not self._begun:
-            self._started = time.monotonic()
+            self._started = now
         self._begun.add(index)
-        pace = (time.monotonic() - self._started + _PRIOR_S) / (done_s + _PRIOR_S)
+        self._running[index] = now
+        # A job that runs beside this one is taken to keep to its forecast.
+        done_s = self._done_s + sum(min(now - since, self._expected_s[at]) for at, since in self._running.items())
+        pace = (now - self._started + _PRIOR_S) / (done_s + _PRIOR_S)
         filled = round(_BAR_WIDTH * done_s / total_s) if total_s else 0
         bar = f"{'█' * filled}{'░' * (_BAR_WIDTH - filled)} " if self._redraws else ""
         left = duration(pace * max(total_s - done_s, 0))
@@ -38,6 +42,7 @@ class ProgressLine(Progress):
         self._show(self._line)
 
     def finish(self, index: int) -> None:
+        self._running.pop(index, None)
         self._done_s += self._expected_s[index]
 
     def doing(self, activity: str, is_transient: bool = False) -> None:
