@@ -14,6 +14,7 @@ from zkprof.collectors.trace.windows import EventKind, Level
 from zkprof.cpus import find_profile
 from zkprof.model import replays
 from zkprof.model.cases import NeedsTrace, on_profile
+from zkprof.model.core.prediction import sustained_gb_s
 from zkprof.model.from_traces import cases_and_gaps
 from zkprof.model.replays import REPLAYS, with_replays
 from zkprof.results import Results
@@ -35,6 +36,24 @@ int main(void) {
         asm volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(0) : "memory");
         for (int at = 0; at < 20000; at++) asm volatile(".rept 100; nop; .endr");
     }
+}
+"""
+FOUR_STREAMS = """
+#include <pthread.h>
+static char buffers[4][32 << 20];
+static void *clear(void *buffer) {
+    for (int round = 0; round < 8; round++) {
+        void *to = buffer;
+        long count = sizeof buffers[0];
+        asm volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(0) : "memory");
+        for (int at = 0; at < 2000; at++) asm volatile(".rept 100; nop; .endr");
+    }
+    return 0;
+}
+int main(void) {
+    pthread_t threads[4];
+    for (int at = 0; at < 4; at++) pthread_create(threads + at, 0, clear, buffers[at]);
+    for (int at = 0; at < 4; at++) pthread_join(threads[at], 0);
 }
 """
 STREAM_THEN_CHAIN = """
@@ -123,6 +142,14 @@ def test_a_few_long_strings_take_their_time_and_give_the_peak_its_rate(traced):
     assert only(rows, metric="bound_by").detail == "dram"
     mean, peak = (only(rows, metric=f"{each}_bandwidth").value for each in ("mean", "peak"))
     assert mean <= peak <= 2 * gb_s * 1e9  # Each line is read, and written back.
+
+
+def test_no_bandwidth_exceeds_what_dram_sustains_though_the_demand_does(traced):
+    traced(FOUR_STREAMS, "--threads", 4)
+    rows, most = select(zkprof.load("run"), kernel=""), sustained_gb_s(I7.memory) * 1e9
+    assert only(rows, metric="peak_demand_share").value > 1
+    assert only(rows, metric="peak_bandwidth").value == pytest.approx(most, rel=0.001)
+    assert only(rows, metric="assumed_time").value >= only(rows, metric="dram_bytes").value / most
 
 
 def test_bandwidth_follows_the_modelled_time(cli, tmp_path):

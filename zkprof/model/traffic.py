@@ -10,9 +10,11 @@ from zkprof.collectors.bandwidth.traffic import MAX_SAMPLES
 from zkprof.collectors.trace.figures.stage import method_of
 from zkprof.collectors.trace.machines import LINE_BYTES
 from zkprof.model.cases import Case
-from zkprof.model.chip.course import Course, traced_course
+from zkprof.model.chip.course import Course, delivered, traced_course
 from zkprof.model.chip.demand import Demand
 from zkprof.model.chip.hardware import Hardware
+from zkprof.model.chip.schedule import Floats
+from zkprof.model.core.prediction import sustained_gb_s
 from zkprof.model.from_traces import Answer
 from zkprof.model.validation import chip_range, time_range
 from zkprof.results import Basis, Figure, Gap, IntervalKind, Row, Tool, evolve, metrics_in, notes_of
@@ -79,6 +81,11 @@ def _completed(row: Figure, case: Case) -> Iterator[Row]:
         yield from _bandwidths(row, case)
 
 
+def _rates(times: Floats, moved: Floats, ends: Floats, window_s: float) -> Floats:
+    found: Floats = (np.interp(ends, times, moved) - np.interp(ends - window_s, times, moved)) / window_s
+    return found
+
+
 def _bandwidths(traffic: Figure, case: Case) -> Iterator[Row]:
     assert case.part and case.profile.memory
     scope, found, at = case.part.simulated, case.leading, case.machines[case.profile.cores[0].name]
@@ -88,7 +95,17 @@ def _bandwidths(traffic: Figure, case: Case) -> Iterator[Row]:
         course, time_base = traced_course(Demand(case, Hardware(case.profile))), _ON_THE_CHIP
     else:
         course, time_base = Course.even(found.seconds * steps / scope.steps), _ON_OWN_CORES
-    whole_s = course.seconds
+    read, written = (
+        np.cumsum([0, *lines[at]]) * float(LINE_BYTES * scope.summary.page_sampling)
+        for lines in (timeline.read, timeline.written)
+    )
+    both = read + written
+    # Page faults and the wait for DRAM fall where the traffic is, and the rest of the time goes by the instructions.
+    waiting_s = found.path_shares.get("dram", 0) * found.user_seconds + found.seconds_of(found.page_fault_cycles)
+    places = np.minimum(np.arange(len(both)) * timeline.bin_steps / steps, 1)
+    unlimited = course.times(places, np.diff(both), waiting_s / found.seconds)
+    times = delivered(unlimited, both, sustained_gb_s(case.profile.memory) * 1e9)
+    whole_s = course.seconds + float(times[-1] - unlimited[-1])
     ranged = partial(chip_range, seconds=whole_s) if case.workers > 1 else time_range
 
     def modelled(metric: str, value: float, *notes: str, has_range: bool = False, detail: str = "") -> Figure:
@@ -102,15 +119,6 @@ def _bandwidths(traffic: Figure, case: Case) -> Iterator[Row]:
     for direction in ("", "read_", "write_"):
         moved = scope.dram_bytes(at, f"dram_{direction}bytes").value
         yield modelled(f"mean_{direction}bandwidth", moved / whole_s)
-    read, written = (
-        np.cumsum([0, *lines[at]]) * float(LINE_BYTES * scope.summary.page_sampling)
-        for lines in (timeline.read, timeline.written)
-    )
-    both = read + written
-    # Page faults and the wait for DRAM fall where the traffic is, and the rest of the time goes by the instructions.
-    waiting_s = found.path_shares.get("dram", 0) * found.user_seconds + found.seconds_of(found.page_fault_cycles)
-    places = np.minimum(np.arange(len(both)) * timeline.bin_steps / steps, 1)
-    times = course.times(places, np.diff(both), waiting_s / found.seconds)
     window_s = max(WINDOW_S, whole_s * min(timeline.bin_steps / steps, 1))
     if window_s > whole_s:
         yield traffic.gap("peak_bandwidth", f"on its time base it lasts less than one window of {WINDOW_S * 1e3:g} ms")
@@ -119,12 +127,12 @@ def _bandwidths(traffic: Figure, case: Case) -> Iterator[Row]:
     span_s = window_s * math.ceil(whole_s / window_s / MAX_SAMPLES)
     edges = span_s * np.arange(math.ceil(whole_s / span_s) + 1)
     ends = np.clip(np.concatenate([times, times + window_s, edges[1:]]), 0, edges[-1])
-    rates = (np.interp(ends, times, both) - np.interp(ends - window_s, times, both)) / window_s
     peaks = np.zeros(len(edges) - 1)
-    np.maximum.at(peaks, np.maximum(np.searchsorted(edges, ends) - 1, 0), rates)
+    np.maximum.at(peaks, np.maximum(np.searchsorted(edges, ends) - 1, 0), _rates(times, both, ends, window_s))
     peak, window, limit = float(peaks.max()), f"over any {window_s * 1e3:.0f} ms", case.profile.memory.peak_gb_s
     yield modelled("peak_bandwidth", peak, window)
-    yield modelled("peak_demand_share", peak / 1e9 / limit, window, f"of the {limit:g} GB/s in its profile")
+    demand = float(_rates(unlimited, both, np.append(unlimited, unlimited + window_s), window_s).max())
+    yield modelled("peak_demand_share", demand / 1e9 / limit, window, f"of the {limit:g} GB/s in its profile")
     means = (np.diff(np.interp(edges, times, totals)) / span_s for totals in (read, written))
     for name, samples in zip(("read", "write", "peak"), (*means, peaks), strict=True):
         for end_s, rate in zip(edges[1:].tolist(), samples.tolist(), strict=True):

@@ -39,6 +39,12 @@ class Course(NamedTuple):
         return found
 
 
+def delivered(times: Floats, moved: Floats, bytes_per_s: float) -> Floats:
+    """Put `times` off, so that no bin moves its bytes faster than DRAM can. `moved` is the running total."""
+    found: Floats = times + np.cumsum(np.append(0, np.maximum(np.diff(moved) / bytes_per_s - np.diff(times), 0)))
+    return found
+
+
 def traced_course(demand: Demand) -> Course:
     """A CPU with fewer threads than the trace had workers still does the work of them all, as their traffic counts."""
     traced, workers = demand.case.parallelism.schedules[-1], demand.case.workers

@@ -22,9 +22,9 @@ _METHOD = (
     "peak, so compare peaks only over equal windows.",
     "The machine's peak is what the same controllers see of the `stream` test, in which every core that the "
     "campaign may use reads a buffer far larger than the caches.",
-    "Demand is the simulated traffic over the pipeline model's time, with a core for each traced worker. Workers do "
-    "not wait for each other's traffic, so demand can exceed what the memory delivers. A store to a new page counts as "
-    "a read from DRAM, though on hardware the kernel has just cleared that page in the cache.",
+    "A modelled bandwidth is the simulated traffic over the model's time, up to what the CPU's DRAM sustains. The peak "
+    "demand is what the workers would ask without that limit. A store to a new page counts as a read from DRAM, though "
+    "on hardware the kernel has just cleared that page in the cache.",
 )
 
 
