@@ -227,7 +227,7 @@ def test_what_a_collector_has_yet_to_free_is_not_multiplied():
     live = {size: 0.5 * law.held_bytes(size) for size in (2**12, 2**14, 2**24)}
     found = peak_from(law, {size: [start + 2 * live[size]] * 2 for size in (2**12, 2**14)}, 2, 2**24, 2)
     uncollected = start + live[2**24] + law.scratch_bytes(2**24, 2)
-    assert found.high == pytest.approx(uncollected, rel=1e-3) and found.low < found.value < uncollected
+    assert found.high == pytest.approx(uncollected) and found.low < found.value < uncollected
     assert uncollected < 1.7 * live[2**24]
 
 

@@ -14,10 +14,11 @@ def in_peak(garbage: float, live: float, growth: float) -> Interval:
     Each goal is a multiple of the last while the heap fills, so the next one is log-uniform. The peak comes at that
     goal, or after it with the rest of the garbage.
     """
-    room = growth * max(live, 0)
-    first = np.minimum(max(live, 0) * ((1 + growth) ** _PHASES - 1), garbage)
-    most = min(garbage, room)
-    return Interval(float(np.maximum(first, np.minimum(garbage - first, room)).mean()), min(garbage / 2, room), most)
+    live = max(live, 0)
+    room = growth * live
+    first = np.minimum(live * ((1 + growth) ** _PHASES - 1), garbage)
+    peaks = np.maximum(first, np.minimum(garbage - first, room))
+    return Interval(float(peaks.mean()), min(garbage / 2, room), min(garbage, room))
 
 
 def live_in(peak: float, garbage: float, growth: float) -> float:

@@ -50,7 +50,7 @@ def peaks_by_workers(
 
 def _scratch(law: Law, constraints: int, workers: int, live_bytes: float) -> Interval:
     scratch, growth = law.scratch_bytes(constraints, workers), law.particulars.heap_growth
-    return in_peak(scratch, live_bytes, growth) if growth else Interval(scratch, scratch, scratch)
+    return in_peak(scratch, live_bytes, growth) if growth else Interval(scratch)
 
 
 def _without_scratch(law: Law, constraints: int, workers: int, peak: float, start: float) -> float:
