@@ -121,11 +121,16 @@ ALWAYS_INLINE void prefetch(const Play *play, Line line, uint32_t when) {
     pair[0] = (Prefetched){line, when, level};
 }
 
+// The sample of pages has fewer streams in proportion, so that other pages break one as often as in a full trace.
+ALWAYS_INLINE Stream *stream_of(const Play *play, Line line) {
+    return &play->own->streams[hash_to(line / LINES_PER_PAGE, STREAM_BITS - play->is_sampled * PAGE_SAMPLING_BITS)];
+}
+
 // A third request in one direction within a page starts a stream, which then runs ahead of the requests.
-ALWAYS_INLINE void follow_stream(const Play *play, Stream *streams, Line line) {
+ALWAYS_INLINE void follow_stream(const Play *play, Line line) {
     uint32_t page = line / LINES_PER_PAGE;
     int at = line % LINES_PER_PAGE;
-    Stream *stream = &streams[hash_to(page, STREAM_BITS)];
+    Stream *stream = stream_of(play, line);
     int step = EVENLY(stream->page == page) ? at - stream->last : LINES_PER_PAGE;
     if (RARELY(!step))
         return;
@@ -143,8 +148,8 @@ ALWAYS_INLINE void follow_stream(const Play *play, Stream *streams, Line line) {
 
 // A real prefetcher sees a stride in bytes, so it asks for the right line though the steps between lines vary by one.
 // Here that line is known only when it is used, and the request is dated back to the miss before.
-ALWAYS_INLINE void follow_stride(const Play *play, const Stream *streams, Line line) {
-    const Stream *stream = &streams[hash_to(line / LINES_PER_PAGE, STREAM_BITS)];
+ALWAYS_INLINE void follow_stride(const Play *play, Line line) {
+    const Stream *stream = stream_of(play, line);
     int step = line % LINES_PER_PAGE - stream->last, both = __builtin_abs(step + stream->step);
     if (RARELY((stream->page == line / LINES_PER_PAGE) & (__builtin_abs(step - stream->step) <= 1) &
                (both > 2 * LONGEST_STRIDE)))
@@ -258,7 +263,7 @@ ALWAYS_INLINE uint64_t *served_by(const Play *play, unsigned row, Level level) {
 
 ALWAYS_INLINE void serve(const Play *play, Event event) {
     if (event.kind != FETCH && play->prefetch_distance)
-        follow_stride(play, play->own->streams, event.line);
+        follow_stride(play, event.line);
     Outcome outcome = find_line(play, event);
     if (event.is_cleared) // The miss is counted, but its wait is a part of the page fault.
         outcome = (Outcome){.level = FROM_L2, .entry_level = outcome.entry_level};
@@ -271,7 +276,7 @@ ALWAYS_INLINE void serve(const Play *play, Event event) {
     else if (RARELY(play->is_noted))
         note_outcome(play->turn, play->machine, event, event.kind, reported);
     if (event.kind != FETCH)
-        follow_stream(play, play->own->streams, event.line);
+        follow_stream(play, event.line);
     else if (outcome.level > FROM_L2 && play->prefetch_distance)
         fetch_ahead(play, event.line);
 }
