@@ -1,6 +1,7 @@
 """The model of docs/tracing.md, written as plainly as can be: one machine, one access at a time, no short cuts."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
 from zkprof.collectors.trace.machines import Shape
 
@@ -24,12 +25,13 @@ def folded(address):
 
 
 class Cache:
-    def __init__(self, shape):
-        self.shape, self.sets = shape, defaultdict(dict)
+    def __init__(self, shape, is_shuffled=False):
+        self.shape, self.sets, self.is_shuffled = shape, defaultdict(dict), is_shuffled
 
     def of(self, line):
         """Its set: whether each line is dirty, the oldest first."""
-        return self.sets[line % self.shape.sets]
+        shuffle = line // 1024 * 0x9E3779B1 % 2**32 >> 28 if self.is_shuffled else 0
+        return self.sets[(line ^ 64 * shuffle) % self.shape.sets]
 
     def __contains__(self, line):
         return line in self.of(line)
@@ -56,7 +58,8 @@ class Machine:
     def __init__(self, geometry, workers, threads=8):
         self.geometry, self.counts, self.l1_misses = geometry, Counter(), []
         self.events, self.position = [], 0  # The caller advances the position, in the thread's instructions.
-        l2s, llcs = defaultdict(lambda: Cache(geometry.l2)), defaultdict(lambda: Cache(geometry.llc))
+        is_small = geometry.page_bytes == 4096
+        l2s, llcs = (defaultdict(partial(Cache, shape, is_small)) for shape in (geometry.l2, geometry.llc))
         self.cores, self.used_pages = [], set()
         for thread in range(threads):
             place = thread % workers
@@ -182,8 +185,9 @@ class Machine:
         return is_absent
 
     def follow_stream(self, core, line):
-        slot = hashed(line // 64, 5)
-        last, ahead, direction, *_ = core.streams.get(slot, (-100, 0, 0))
+        page = line // 64
+        last, ahead, direction, *_ = core.streams[page] = core.streams.pop(page, (-100, 0, 0))
+        core.streams = dict(list(core.streams.items())[-32:])
         if last == line:
             return
         now = (1 if line > last else -1) if abs(line - last) <= 2 and last // 64 == line // 64 else 0
@@ -194,10 +198,10 @@ class Machine:
                 ahead = wanted
                 if source := self.prefetch(core, wanted):
                     core.prefetched[wanted] = (source, self.position)
-        core.streams[slot] = (line, ahead, now, line - last if last // 64 == line // 64 else 0, self.position)
+        core.streams[page] = (line, ahead, now, line - last if last // 64 == line // 64 else 0, self.position)
 
     def follow_stride(self, core, line):
-        last, _, _, before, asked_at = core.streams.get(hashed(line // 64, 5), (-100, 0, 0, 0, 0))
+        last, _, _, before, asked_at = core.streams.get(line // 64, (-100, 0, 0, 0, 0))
         step = line - last
         repeats = last // 64 == line // 64 and abs(step - before) <= 1 and max(abs(step), abs(before)) > 2
         if repeats and self.geometry.prefetch_distance and (source := self.prefetch(core, line)):

@@ -8,6 +8,7 @@
 
 enum { LINE_BITS = 6, LINE_BYTES = 1 << LINE_BITS, LINES_PER_PAGE = 64, VECTOR_WAYS = 8 };
 enum { PAGE_BITS = 12, HUGE_PAGE_BITS = 21 };
+enum { PAGE_GROUP_BITS = 4 }; // Neighbouring pages are shuffled, and sampled, in groups of 16.
 enum { FOLD_BITS = 18 }; // Folding an address keeps so many of its line's lowest bits.
 
 typedef uint32_t Line;  // of 31 bits
@@ -22,7 +23,14 @@ typedef struct {
     Entry *entries; // in each set, the most recently used first
     Shape shape;
     uint32_t stride;
+    uint32_t shuffled; // the bits of a line that change with its page's place in physical memory
 } Cache;
+
+static const uint32_t PAGE_HASH = 0x9e3779b1u;
+
+ALWAYS_INLINE uint32_t hash_of_group(uint64_t page) {
+    return (uint32_t)(page >> PAGE_GROUP_BITS) * PAGE_HASH >> (32 - PAGE_GROUP_BITS);
+}
 
 static inline uint32_t stride_of(Shape shape) {
     return (shape.ways + VECTOR_WAYS - 1) / VECTOR_WAYS * VECTOR_WAYS;
@@ -34,6 +42,7 @@ ALWAYS_INLINE bool is_line(Entry entry, Line line) {
 
 ALWAYS_INLINE Entry *cache_set(const Cache *cache, Line line) {
     uint32_t sets = cache->shape.sets;
+    line ^= hash_of_group(line / LINES_PER_PAGE) * LINES_PER_PAGE & cache->shuffled;
     return cache->entries + (uint64_t)((sets & (sets - 1)) ? line % sets : line & (sets - 1)) * cache->stride;
 }
 

@@ -3,6 +3,8 @@
 
 enum { PREFETCHES_AT_ONCE = 2, LONGEST_STRIDE = 2, LOOK_AHEAD = 8, ENTRIES_PER_LINE = 8 };
 enum { CODE_LINES_AHEAD = 6 }; // as measured on Golden Cove
+// In proportion, and one more: of a few streams, three are often in the sample by chance.
+enum { SAMPLED_STREAMS = STREAMS / PAGE_SAMPLING + 1 };
 enum { HUGE_PAGE_TAG = 1 << 30, CLOCK_MASK = (1 << 30) - 1 };
 
 // What playing a turn needs at hand.
@@ -121,16 +123,23 @@ ALWAYS_INLINE void prefetch(const Play *play, Line line, uint32_t when) {
     pair[0] = (Prefetched){line, when, level};
 }
 
-// The sample of pages has fewer streams in proportion, so that other pages break one as often as in a full trace.
-ALWAYS_INLINE Stream *stream_of(const Play *play, Line line) {
-    return &play->own->streams[hash_to(line / LINES_PER_PAGE, STREAM_BITS - play->is_sampled * PAGE_SAMPLING_BITS)];
+// Returns the stream of the line's page, or else the least recent one, and makes it the most recent.
+ALWAYS_INLINE Stream *use_stream(const Play *play, Line line) {
+    Stream *first = play->own->streams, *end = first + (play->is_sampled ? SAMPLED_STREAMS : STREAMS);
+    Stream found = *first;
+    for (Stream *next = first + 1; found.page != line / LINES_PER_PAGE && next < end; next++) {
+        Stream newer = found;
+        found = *next;
+        *next = newer;
+    }
+    *first = found;
+    return first;
 }
 
 // A third request in one direction within a page starts a stream, which then runs ahead of the requests.
-ALWAYS_INLINE void follow_stream(const Play *play, Line line) {
+ALWAYS_INLINE void follow_stream(const Play *play, Stream *stream, Line line) {
     uint32_t page = line / LINES_PER_PAGE;
     int at = line % LINES_PER_PAGE;
-    Stream *stream = stream_of(play, line);
     int step = EVENLY(stream->page == page) ? at - stream->last : LINES_PER_PAGE;
     if (RARELY(!step))
         return;
@@ -148,8 +157,7 @@ ALWAYS_INLINE void follow_stream(const Play *play, Line line) {
 
 // A real prefetcher sees a stride in bytes, so it asks for the right line though the steps between lines vary by one.
 // Here that line is known only when it is used, and the request is dated back to the miss before.
-ALWAYS_INLINE void follow_stride(const Play *play, Line line) {
-    const Stream *stream = stream_of(play, line);
+ALWAYS_INLINE void follow_stride(const Play *play, const Stream *stream, Line line) {
     int step = line % LINES_PER_PAGE - stream->last, both = __builtin_abs(step + stream->step);
     if (RARELY((stream->page == line / LINES_PER_PAGE) & (__builtin_abs(step - stream->step) <= 1) &
                (both > 2 * LONGEST_STRIDE)))
@@ -262,8 +270,9 @@ ALWAYS_INLINE uint64_t *served_by(const Play *play, unsigned row, Level level) {
 }
 
 ALWAYS_INLINE void serve(const Play *play, Event event) {
-    if (event.kind != FETCH && play->prefetch_distance)
-        follow_stride(play, event.line);
+    Stream *stream = event.kind == FETCH ? NULL : use_stream(play, event.line);
+    if (stream && play->prefetch_distance)
+        follow_stride(play, stream, event.line);
     Outcome outcome = find_line(play, event);
     if (event.is_cleared) // The miss is counted, but its wait is a part of the page fault.
         outcome = (Outcome){.level = FROM_L2, .entry_level = outcome.entry_level};
@@ -275,8 +284,8 @@ ALWAYS_INLINE void serve(const Play *play, Event event) {
         donate(play, event, outcome);
     else if (RARELY(play->is_noted))
         note_outcome(play->turn, play->machine, event, event.kind, reported);
-    if (event.kind != FETCH)
-        follow_stream(play, event.line);
+    if (stream)
+        follow_stream(play, stream, event.line);
     else if (outcome.level > FROM_L2 && play->prefetch_distance)
         fetch_ahead(play, event.line);
 }

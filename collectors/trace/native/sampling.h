@@ -2,14 +2,12 @@
 #pragma once
 #include "cache.h"
 
-enum { PAGE_SAMPLING_BITS = 4, PAGE_SAMPLING = 1 << PAGE_SAMPLING_BITS };
+enum { PAGE_SAMPLING_BITS = PAGE_GROUP_BITS, PAGE_SAMPLING = 1 << PAGE_SAMPLING_BITS };
 enum { GROUP_BITS = 5, GROUPS = 1 << GROUP_BITS }; // The sample is dealt into groups, whose spread gives its error.
-
-static const uint32_t PAGE_HASH = 0x9e3779b1u;
 
 // One page of each PAGE_SAMPLING neighbours. sifting.c has the same for vectors.
 ALWAYS_INLINE bool is_sampled_page(uint64_t page) {
-    return page % PAGE_SAMPLING == (uint32_t)(page / PAGE_SAMPLING) * PAGE_HASH >> (32 - PAGE_SAMPLING_BITS);
+    return page % PAGE_SAMPLING == hash_of_group(page);
 }
 
 // With the other pages left out, memory and every cache are smaller by the same factor.

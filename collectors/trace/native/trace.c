@@ -131,5 +131,8 @@ void core_build_caches(Core *core) {
                       : shared_cache(&machine->shared_l2[place / machine->cores_per_l2], machine->l2);
         own->llc =
             shared_cache(&machine->shared_llc[place / machine->cores_per_llc % machine->llc_instances], machine->llc);
+        // Linux scatters small pages, so that strides of 2^k spread over the sets. The sample of pages does so itself.
+        if (!trace->is_sampled && machine->data_page_bits == PAGE_BITS)
+            own->l2.shuffled = own->llc.shuffled = ((1 << PAGE_GROUP_BITS) - 1) * LINES_PER_PAGE;
     }
 }

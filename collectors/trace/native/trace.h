@@ -16,7 +16,7 @@
 #define TRACE_BYTES (1ull << 38) // sparse: only what is touched takes memory
 #define trace ((Trace *)TRACE_ADDRESS)
 
-enum { MAX_CORES = 1024, MAX_BLOCKS = 1 << 22, BLOCK_HASH_BITS = 20, SHARER_HASH_BITS = 16, STREAM_BITS = 5 };
+enum { MAX_CORES = 1024, MAX_BLOCKS = 1 << 22, BLOCK_HASH_BITS = 20, SHARER_HASH_BITS = 16, STREAMS = 32 };
 enum { BLOCK_SPACE_BYTES = 1 << 29, DETAIL_SPACE_BYTES = 1 << 30 };
 enum { PREFETCHED_BITS = 9, DONOR_BITS = 14 };
 
@@ -85,7 +85,7 @@ enum { TABLE_LINES = 1 << 14 };
 
 typedef struct {
     Cache l2, llc, tlb, code_tlb;
-    Stream streams[1 << STREAM_BITS];
+    Stream streams[STREAMS]; // the most recent first
     Prefetched prefetched[1 << PREFETCHED_BITS][2]; // the newer first
     Fills fills;
     TableLine table_lines[TABLE_LINES];
