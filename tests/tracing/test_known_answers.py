@@ -1,5 +1,6 @@
 """Programs whose answers are known by construction, under both engines."""
 
+import random
 import re
 import subprocess
 
@@ -189,6 +190,31 @@ def test_the_sample_of_pages_sees_every_kind_of_address(tmp_path):
     body = "lea rbx, [rip + data]\n" + "".join(f"{each}; add rbx, {size}\n" for each in loops)
     found = trace(assembled(tmp_path, body, 6 * size), mode="sampled", cpu=profile_file(tmp_path))
     assert list(map(found, sweeps)) == pytest.approx([3 * size / 64] * 2, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("mode", "streams", "missed"),
+    [("full", 32, 3 / 64), ("full", 96, 1), ("sampled", 8, 3 / 64), ("sampled", 128, 1)],
+)
+def test_the_prefetcher_follows_32_streams_and_loses_many_more(tmp_path, mode, streams, missed):
+    """A stream that is followed misses the first three lines of each page."""
+    chance, pages, size = random.Random(streams), 4, 256 * MIB
+    starts = chance.sample(range(0, size, pages * 4096), 3072)
+    loads = (
+        "; ".join(f"mov eax, [rbx + {at}]" for at in starts[nth :: 3072 // streams]) for nth in range(3072 // streams)
+    )
+    loop = "lea rbx, [rip + data]; mov ecx, {}\n1: {}; add rbx, 64; dec ecx; jnz 1b\n"
+    program = assembled(tmp_path, "".join(loop.format(64 * pages, each) for each in loads), size)
+    found = trace(program, mode=mode, cpu=profile_file(tmp_path, distance=20))
+    assert found("llc_load_misses") == pytest.approx(missed * len(starts) * pages * 64, rel=0.2)
+
+
+def test_a_stride_of_many_pages_spreads_over_the_sets_of_l2(tmp_path):
+    """By their virtual addresses, these 32 lines would all lie in one set."""
+    loads = "; ".join(f"mov eax, [rbx + {nth * MIB}]" for nth in range(32))
+    program = assembled(tmp_path, f"lea rbx, [rip + data]; mov ecx, 1000\n1: {loads}; dec ecx; jnz 1b", 32 * MIB)
+    found = trace(program, mode="full", cpu=profile_file(tmp_path))
+    assert found("l1d_load_misses") == 32000 and found("l2_load_misses") == 32
 
 
 RANDOM_BIT = "imul rax, r10; inc rax; mov rdx, rax; shr rdx, 63"
