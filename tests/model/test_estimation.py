@@ -10,6 +10,7 @@ from support.streams import loop
 from support.tracing import needs_x86
 
 from zkprof.collectors.trace.windows import TOTAL, WINDOW, EventKind, Level, Misprediction
+from zkprof.model.core.controls import CYCLES, Sample, controls_of, slopes_of
 from zkprof.model.core.description import find_core
 from zkprof.model.core.estimation import estimated, without_long_strings
 from zkprof.model.core.simulator import MemoryTiming, Replay
@@ -116,3 +117,14 @@ def test_a_rare_event_is_corrected_for_and_leaves_the_cost_of_others_alone():
     chosen = whole.windows[::10].copy()
     chosen["weight"] = 10
     assert whole_of(replace(whole, windows=chosen)).cycles == pytest.approx(whole_of(whole).cycles, rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_windows_that_can_be_fitted_exactly_leave_each_event_near_its_usual_cost(seed):
+    """As in a program whose start has all its events, and whose loop is the same in every window."""
+    chance, kinds = np.random.default_rng(seed), controls_of(CORE, MEMORY)
+    usual, counts = np.array([each.usual_cycles for each in kinds]), np.zeros((WINDOWS, len(kinds)))
+    counts[:8] = chance.poisson(20, (8, len(kinds)))
+    cycles = 3 * LENGTH + counts @ usual * chance.uniform(0.5, 1.5, WINDOWS)
+    windows = Sample([CYCLES], cycles[:, None] / LENGTH, counts / LENGTH, np.full(WINDOWS, LENGTH), [cycles > 0])
+    assert slopes_of(windows, kinds, 4)[:, 0] == pytest.approx(usual, rel=1)

@@ -68,7 +68,7 @@ def slopes_of(sample: Sample, kinds: Sequence[Control], width: int) -> Floats:
     unexplained, cycles = rates - controls @ usual, sample.columns.index(CYCLES)
 
     def fitted(doubts: Floats) -> Floats:
-        noise = _noise(controls * doubts, unexplained[:, cycles], len(sample.strata))
+        noise = _noise(controls * doubts, unexplained[:, cycles], sample)
         system = np.vstack([controls * doubts, noise * np.eye(len(kinds))])
         more = np.linalg.lstsq(system, np.vstack([unexplained, 0 * usual]), rcond=None)[0]
         found: Floats = usual + doubts[:, None] * more
@@ -85,9 +85,13 @@ def _costs(control: Control, width: int) -> dict[Column, float]:
     return {CYCLES: cycles, ("slots", control.slot_kind): cycles * width, ("path", control.cause): cycles}
 
 
-def _noise(controls: Floats, values: Floats, strata: int) -> float:
-    """The standard deviation that a plain regression leaves. Too few windows for one leave all of it."""
+def _noise(controls: Floats, values: Floats, sample: Sample) -> float:
+    """The standard deviation that a plain regression leaves in the windows with events: only they show a slope.
+
+    A few of them can be fitted exactly, so their mean square counts as one more residual.
+    """
     slopes, _, rank, _ = np.linalg.lstsq(controls, values, rcond=None)
-    if (freedom := len(values) - strata - rank) < 1:
-        return float(np.linalg.norm(values))
-    return float(np.linalg.norm(values - controls @ slopes) / np.sqrt(freedom))
+    has_events = sample.controls.any(axis=1)
+    own, left = values[has_events], (values - controls @ slopes)[has_events]
+    freedom = max(len(own) - len(sample.strata) - rank, 0)
+    return float(np.sqrt((left @ left + own @ own / max(len(own), 1)) / (freedom + 1)))
