@@ -1,5 +1,6 @@
 """Progress on stderr, with an ETA. It changes only between executions, so it disturbs none."""
 
+import math
 import shutil
 import sys
 import time
@@ -10,6 +11,7 @@ from zkprof.messages import plain, say
 from zkprof.quantities import duration
 
 _PRIOR_S = 20  # How much the forecast is trusted before any job has shown this machine's speed.
+_CACHED_SHARE = 0.05  # A job that takes less of its forecast came from the cache, and shows no speed.
 _BAR_WIDTH = 16
 
 
@@ -42,8 +44,11 @@ class ProgressLine(Progress):
         self._show(self._line)
 
     def finish(self, index: int) -> None:
-        self._running.pop(index, None)
-        self._done_s += self._expected_s[index]
+        expected_s = self._expected_s[index]
+        if time.monotonic() - self._running.pop(index, -math.inf) < _CACHED_SHARE * expected_s:
+            self._total_s -= expected_s
+        else:
+            self._done_s += expected_s
 
     def doing(self, activity: str, is_transient: bool = False) -> None:
         if self._redraws:
