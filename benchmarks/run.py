@@ -23,6 +23,7 @@ import published_proofs
 import published_times
 import reading
 import report_scale
+import sampled_provers
 import sampling_overhead
 import start_up
 import study_stalls
@@ -45,6 +46,7 @@ BENCHMARKS = {
     "ptau": ptau_speed.run,
     "trace": tracing.speed,
     "trace-sampled": tracing.sampling,
+    "trace-provers": sampled_provers.run,
     "trace-memory": tracing.memory,
     "calibration": calibration.run,
     "cycles": published_cycles.develop,

@@ -1,0 +1,42 @@
+"""A sampled trace beside a full one, for provers that use memory in other ways than snarkjs."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from campaigns import run_profiling
+from target import Target
+
+import zkprof
+from zkprof.campaign.profiling import profiling_of
+from zkprof.campaign.spec import Campaign
+from zkprof.cpus import find_profile
+
+_WORK = (
+    {"prover": "gnark-groth16", "circuit": "squaring", "curve": "bn128", "sizes": [16]},
+    {"prover": "arkworks", "circuit": "squaring", "curve": "bn128", "sizes": [14]},
+    {"prover": "plonky3", "circuit": "poseidon2", "curve": "koalabear", "sizes": [13]},
+    {"prover": "plonky3", "circuit": "keccak", "curve": "koalabear", "sizes": [11]},
+)
+_HOW = {"collect": "trace", "stages": "prove", "scopes": "region", "threads": [2], "simulate": "i7"}
+_LIMITS = {"cycles": 0.03, "dram_bytes": 0.1, "l2_mpki": 0.1, "llc_mpki": 0.1}
+
+
+def _figures(work: Mapping[str, object], mode: str) -> dict[tuple[str, str], float]:
+    """By metric and CPU."""
+    campaign = Campaign.model_validate({**work, **_HOW, "trace": mode})
+    with tempfile.TemporaryDirectory() as folder:
+        run_profiling(Path(folder), profiling_of(campaign, find_profile("i9")))
+        table = zkprof.load(folder)
+    rows = table[table.metric.isin(_LIMITS) & (table.scope == "region") & (table.kernel == "") & (table.detail == "")]
+    return {(row.metric, f"{row.cpu} {row.core_type}".strip()): row.value for row in rows.itertuples()}
+
+
+def run() -> Iterator[Target]:
+    for work in _WORK:
+        full, sampled = (_figures(work, mode) for mode in ("full", "sampled"))
+        for metric, limit in _LIMITS.items():
+            errors = {key[1]: sampled[key] / full[key] - 1 for key in full if key[0] == metric}
+            name = f"sampled {metric} of {work['prover']} on {work['circuit']}, off the full trace's"
+            detail = ", ".join(f"{error:+.1%} on the {cpu}" for cpu, error in errors.items())
+            yield Target(name, max(map(abs, errors.values())), limit, detail)
