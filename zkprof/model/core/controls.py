@@ -93,5 +93,5 @@ def _noise(controls: Floats, values: Floats, sample: Sample) -> float:
     slopes, _, rank, _ = np.linalg.lstsq(controls, values, rcond=None)
     has_events = sample.controls.any(axis=1)
     own, left = values[has_events], (values - controls @ slopes)[has_events]
-    freedom = max(len(own) - len(sample.strata) - rank, 0)
+    freedom = max(len(own) - len(sample.strata) - int(rank), 0)
     return float(np.sqrt((left @ left + own @ own / max(len(own), 1)) / (freedom + 1)))
