@@ -29,7 +29,8 @@ def _figures(work: Mapping[str, object], mode: str) -> dict[tuple[str, str], flo
         run_profiling(Path(folder), profiling_of(campaign, find_profile("i9")))
         table = zkprof.load(folder)
     rows = table[table.metric.isin(_LIMITS) & (table.scope == "region") & (table.kernel == "") & (table.detail == "")]
-    return {(row.metric, f"{row.cpu} {row.core_type}".strip()): row.value for row in rows.itertuples()}
+    cores = (rows.cpu + " " + rows.core_type).str.strip()
+    return dict(zip(zip(rows.metric, cores, strict=True), rows.value, strict=True))
 
 
 def run() -> Iterator[Target]:

@@ -236,12 +236,15 @@ def test_a_click_zooms_the_flame_graph_and_names_what_now_fits(page):
             "all => all.filter(e => e.querySelector('div').offsetWidth).map(e => e.__data__.id)"
         )
 
-    before, ntt = named(), shown.locator(".frame[name=NTT]")
-    ntt.locator("rect").click()
-    assert float(ntt.get_attribute("width")) == pytest.approx(shown.locator(".flame").bounding_box()["width"], abs=1)
-    assert set(named()) - set(before) and not shown.locator(".frame[name='MSM in G1']").count()
+    # Both have dozens of samples, even in so small a proof.
+    msm, jit = (shown.locator(f".frame[name='{name}']") for name in ("MSM in G1", "JIT compilation"))
+    before = named()
+    assert jit.count()
+    msm.locator("rect").click()
+    assert float(msm.get_attribute("width")) == pytest.approx(shown.locator(".flame").bounding_box()["width"], abs=1)
+    assert set(named()) - set(before) and not jit.count()
     labels = [each.text for each in ElementTree.fromstring(saved(shown, "Save SVG")[1]).findall(".//{*}text")]
-    assert "NTT" in labels and "MSM in G1" not in labels
+    assert "MSM in G1" in labels and "JIT compilation" not in labels
     shown.get_by_role("button", name="Reset zoom").click()
     shown.get_by_label("Search").fill("ALL samples")
     assert shown.locator("output").inner_text() == "100.0% of the samples match"
