@@ -63,8 +63,8 @@ def _built(folder, name, source, *options):
 
 
 def assembled(folder, body, memory=0):
-    """It runs nothing but `body` and EXIT. `data` is that many bytes, at the start of a page."""
-    data = f".bss\n.balign 4096\ndata: .space {memory + 64}"
+    """It runs nothing but `body` and EXIT. `data` is that many bytes, from a group of 16 pages on."""
+    data = f".bss\n.balign 65536\ndata: .space {memory + 64}"
     source = f".intel_syntax noprefix\n.globl _start\n_start:\n{body}\n{EXIT}\n{data}\n"
     return _built(folder, "program.s", source, "-nostdlib", "-static")
 
