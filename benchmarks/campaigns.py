@@ -8,6 +8,7 @@ from pathlib import Path
 from zkprof.campaign.profiling import Profiling, profiling_of
 from zkprof.campaign.running.executing import Progress
 from zkprof.campaign.spec import Campaign
+from zkprof.cpus import CpuProfile
 from zkprof.store.jobs import Status
 from zkprof.store.run import RunWriter, open_run
 
@@ -25,8 +26,8 @@ def run_profiling(folder: Path, profiling: Profiling, fresh: bool = False) -> No
             sys.exit(f"{failed[0].job.label}: {failed[0].reason}")
 
 
-def run_campaign(folder: Path, asked: Mapping[str, object]) -> None:
-    run_profiling(folder, profiling_of(Campaign.model_validate(asked), None))
+def run_campaign(folder: Path, asked: Mapping[str, object], target: CpuProfile | None = None) -> None:
+    run_profiling(folder, profiling_of(Campaign.model_validate(asked), target))
 
 
 def has_trace(folder: Path) -> bool:

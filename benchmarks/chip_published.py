@@ -15,12 +15,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from campaigns import has_trace, run_profiling
+from campaigns import has_trace, run_campaign, run_profiling
 from published_libraries import go_program, node_of_2023
 from target import Target, reported
 
 from zkprof.analysis.run_results import recorded_results
-from zkprof.campaign.profiling import Profiling, profiling_of
+from zkprof.campaign.profiling import Profiling
 from zkprof.campaign.spec import Campaign
 from zkprof.cpus import CpuProfile, find_profile
 from zkprof.datafiles import read_toml
@@ -138,8 +138,7 @@ class Series:
         size = _SMALL_CIRCUIT if self.take else min(self.seconds)
         how = {"constraints": [size], "stages": self.stage, "scopes": self.scope, "simulate": cpu}
         if self.stage == "prove":
-            counting = Campaign.model_validate(work | how | {"collect": "inventory", "scopes": "region"})
-            run_profiling(folder, profiling_of(counting, find_profile(cpu)))
+            run_campaign(folder, work | how | {"collect": "inventory", "scopes": "region"}, find_profile(cpu))
         tracing = {
             "collect": "trace",
             "trace": "sampled",

@@ -4,12 +4,10 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from campaigns import run_profiling
+from campaigns import run_campaign
 from target import Target
 
 import zkprof
-from zkprof.campaign.profiling import profiling_of
-from zkprof.campaign.spec import Campaign
 from zkprof.cpus import find_profile
 
 _WORK = (
@@ -24,9 +22,8 @@ _LIMITS = {"cycles": 0.03, "dram_bytes": 0.1, "l2_mpki": 0.1, "llc_mpki": 0.1}
 
 def _figures(work: Mapping[str, object], mode: str) -> dict[tuple[str, str], float]:
     """By metric and CPU."""
-    campaign = Campaign.model_validate({**work, **_HOW, "trace": mode})
     with tempfile.TemporaryDirectory() as folder:
-        run_profiling(Path(folder), profiling_of(campaign, find_profile("i9")))
+        run_campaign(Path(folder), {**work, **_HOW, "trace": mode}, find_profile("i9"))
         table = zkprof.load(folder)
     rows = table[table.metric.isin(_LIMITS) & (table.scope == "region") & (table.kernel == "") & (table.detail == "")]
     cores = (rows.cpu + " " + rows.core_type).str.strip()

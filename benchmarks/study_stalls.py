@@ -8,12 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from campaigns import run_profiling
+from campaigns import run_campaign
 from target import Target
 
 from zkprof.analysis.run_results import results_of
-from zkprof.campaign.profiling import profiling_of
-from zkprof.campaign.spec import Campaign
 from zkprof.comparing.modelled.settings import changed_profile
 from zkprof.cpus import find_profile
 from zkprof.results import Results
@@ -33,7 +31,7 @@ def traced(folder: Path, cpu: str, sizes: Sequence[int]) -> Results:
     workers = sum(each.count for each in profile.cores)  # The study had one for each core.
     work = {"circuit": study.circuit, "witness": study.witness, "curve": study.curves, "sizes": sizes}
     how = {"collect": "trace", "scopes": "process", "threads": workers, "simulate": cpu}
-    run_profiling(folder / cpu, profiling_of(Campaign.model_validate(work | how), changed_profile(profile, PINNED)))
+    run_campaign(folder / cpu, work | how, changed_profile(profile, PINNED))
     return results_of(read_run(folder / cpu))
 
 

@@ -186,8 +186,9 @@ class Machine:
 
     def follow_stream(self, core, line):
         page = line // 64
-        last, ahead, direction, *_ = core.streams[page] = core.streams.pop(page, (-100, 0, 0))
+        core.streams[page] = core.streams.pop(page, (-100, 0, 0))  # It becomes the newest.
         core.streams = dict(list(core.streams.items())[-32:])
+        last, ahead, direction, *_ = core.streams[page]
         if last == line:
             return
         now = (1 if line > last else -1) if abs(line - last) <= 2 and last // 64 == line // 64 else 0

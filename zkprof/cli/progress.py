@@ -1,6 +1,5 @@
 """Progress on stderr, with an ETA. It changes only between executions, so it disturbs none."""
 
-import math
 import shutil
 import sys
 import time
@@ -45,7 +44,7 @@ class ProgressLine(Progress):
 
     def finish(self, index: int) -> None:
         expected_s = self._expected_s[index]
-        if time.monotonic() - self._running.pop(index, -math.inf) < _CACHED_SHARE * expected_s:
+        if time.monotonic() - self._running.pop(index) < _CACHED_SHARE * expected_s:
             self._total_s -= expected_s
         else:
             self._done_s += expected_s

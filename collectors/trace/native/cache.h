@@ -42,7 +42,8 @@ ALWAYS_INLINE bool is_line(Entry entry, Line line) {
 
 ALWAYS_INLINE Entry *cache_set(const Cache *cache, Line line) {
     uint32_t sets = cache->shape.sets;
-    line ^= hash_of_group(line / LINES_PER_PAGE) * LINES_PER_PAGE & cache->shuffled;
+    if (cache->shuffled)
+        line ^= hash_of_group(line / LINES_PER_PAGE) * LINES_PER_PAGE & cache->shuffled;
     return cache->entries + (uint64_t)((sets & (sets - 1)) ? line % sets : line & (sets - 1)) * cache->stride;
 }
 
