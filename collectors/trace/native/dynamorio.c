@@ -12,6 +12,7 @@
 #include "blocks.h"
 #include "charging.h"
 #include "drain.h"
+#include "dynamorio_clock.h"
 #include "dynamorio_features.h"
 #include "waits.h"
 #include "x86.h"
@@ -33,6 +34,7 @@ typedef struct {
     uint64_t *full, *undrained, **cursor;
     byte *space;
     unsigned recoveries;
+    Deadline deadline;
     Draft draft;
 } State;
 
@@ -486,6 +488,7 @@ static bool before_call(void *context, int number) {
     long arguments[6];
     for (int at = 0; at < 6; at++)
         arguments[at] = dr_syscall_get_param(context, at);
+    postpone_deadline(context, &state_of(context)->thread.pace, &state_of(context)->deadline, number, arguments);
     waits_enter(&state_of(context)->thread.pace, number, arguments);
     return true;
 }
@@ -496,6 +499,9 @@ static void after_call(void *context, int number) {
     long result = dr_syscall_get_result(context), seen = waits_leave(&state_of(context)->thread.pace, result);
     if (seen != result)
         dr_syscall_set_result(context, seen);
+    if (!result)
+        amend_reading(&state_of(context)->thread.pace);
+    restore_deadline(context, &state_of(context)->deadline);
 }
 
 static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal) {
@@ -511,6 +517,7 @@ DR_EXPORT void dr_client_main(client_id_t id, int argc, const char *argv[]) {
         dr_abort();
     make_drain_routine();
     hide_features();
+    hide_vdso();
     pacing_hold_threads();
     dr_register_bb_event(on_block);
     dr_register_thread_init_event(on_thread_start);

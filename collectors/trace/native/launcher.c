@@ -15,6 +15,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "output.h"
@@ -51,6 +52,9 @@ static void create_trace(void) {
     trace->block_count = 1; // Block 0 is empty, and stands for none.
     trace->stacks.stack_count = NO_FRAMES + 1;
     trace->stacks.sample_count = 1;
+    struct timespec now;
+    for (int clock = 0; clock < CLOCKS && !clock_gettime(clock, &now); clock++)
+        trace->began_ns[clock] = now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
 // The first machine whose field is the same.

@@ -9,6 +9,8 @@ enum { SHORTEST_LEAD = 1 << 17, LONGEST_LEAD = 1 << 20, LEAD_SHARE = 8 };
 enum { SHORTEST_SEGMENT = 1 << 16, LONGEST_SEGMENT = 1 << 30, SEGMENT_SHARE = 1 << 11 };
 enum { YIELD_STEPS = 1 << 12, LONGEST_SPIN = 1 << 14 };
 enum { PATIENCE_NS = 50 * 1000 * 1000, MOST_PATIENCES = 100, TIMED_OUT = -110 };
+enum { STEPS_PER_NS = 8 }; // a core of 3 to 4 GHz
+enum { LONG_WAIT_NS = 2 * 1000 * 1000 };
 
 #define pacing (&trace->pacing)
 #define FOR_EACH_MEMBER(each) for (Member *each = pacing->members; each < pacing->members + pacing->member_count; each++)
@@ -23,6 +25,15 @@ uint64_t time_ns(int clock) {
     long time[2] = {0};
     system_call(__NR_clock_gettime, clock, (long)time, 0, 0, 0, 0);
     return time[0] * 1000000000 + time[1];
+}
+
+uint64_t pace_elapsed_ns(const Pace *pace) {
+    uint64_t shown = __atomic_load_n(&pacing->shown, __ATOMIC_SEQ_CST);
+    while (shown < pace->clock &&
+           !__atomic_compare_exchange_n(&pacing->shown, &shown, pace->clock, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
+    }
+    return (shown < pace->clock ? pace->clock : shown) / STEPS_PER_NS +
+           __atomic_load_n(&pacing->idle_ns, __ATOMIC_SEQ_CST);
 }
 
 static uint64_t within(uint64_t value, uint64_t least, uint64_t most) {
@@ -167,6 +178,7 @@ static void give_up_on_stragglers(const Pace *pace, unsigned patiences) {
 
 static void hold(Pace *pace) {
     for (unsigned patiences = 0, was_late = false; enter(pace);) {
+        end_idleness();
         pace->member->standing = RUNNING;
         if (was_late)
             give_up_on_stragglers(pace, ++patiences);
@@ -286,6 +298,7 @@ void pace_sleep(Pace *pace, Channel channel, Channel exit_channel) {
     pace->member->queued = ++pacing->queue_length;
     pace->idle_ns_before = pacing->idle_ns;
     stand_down(pace, ASLEEP);
+    pace->slowest_before = slowest_clock();
     leave();
 }
 
@@ -295,10 +308,23 @@ void pace_receive(Pace *pace, Wait wait, Channel channel) {
         resume_at(pace, latest.clock, wait, latest.thread);
 }
 
+// Threads that are blocked unseen stop the program's clock, so a sleeper would never reach its deadline.
+static bool has_stood_still(const Pace *pace) {
+    if (pace->slowest_before == UINT64_MAX || pace->slowest_before != slowest_clock() ||
+        time_ns(CLOCK_MONOTONIC) - pace->entered_ns < LONG_WAIT_NS)
+        return false;
+    FOR_EACH_MEMBER(each)
+        if (each->standing == UNBORN || (each->standing <= WOKEN && can_run(each->task)))
+            return false;
+    return true;
+}
+
 void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t most_idle_ns) {
     if (!enter(pace))
         return;
     end_idleness();
+    if (has_stood_still(pace))
+        give_up_on_stragglers(pace, 1);
     Member *own = pace->member, *woken = own->standing == WOKEN ? own : NULL;
     if (!woken && awakening == SIGNALLED && own->channel && (woken = first_on(own->channel, WOKEN)))
         woken->standing = ASLEEP; // Linux chose this thread instead.

@@ -45,6 +45,7 @@ typedef struct {
 typedef struct {
     uint64_t horizon, latest, last_wake, queue_length;
     uint64_t idle_ns, idle_since_ns;
+    uint64_t shown; // the latest clock that the program has read
     uint32_t round, held, member_count, segment_count;
     Member members[MAX_MEMBERS];
     Signal signals[1 << SIGNAL_BITS]; // the latest on each channel
@@ -63,7 +64,7 @@ typedef struct {
     long number, arguments[6];
     Wait wait;
     Member *child;
-    uint64_t entered_ns, idle_ns_before;
+    uint64_t entered_ns, idle_ns_before, slowest_before;
 } Pace;
 
 // Without this, threads have clocks but are never held: an engine that runs one at a time would stall.
@@ -88,4 +89,7 @@ void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t most_idle_ns
 // It did not have to wait, but what it found may have been left there at a later time on another clock.
 void pace_receive(Pace *pace, Wait wait, Channel channel);
 
+// Since the trace began, as the program sees it. It never goes back, in any thread.
+uint64_t pace_elapsed_ns(const Pace *pace);
+// The host's.
 uint64_t time_ns(int clock);

@@ -19,6 +19,7 @@
 enum { MAX_CORES = 1024, MAX_BLOCKS = 1 << 22, BLOCK_HASH_BITS = 20, SHARER_HASH_BITS = 16, STREAMS = 32 };
 enum { BLOCK_SPACE_BYTES = 1 << 29, DETAIL_SPACE_BYTES = 1 << 30 };
 enum { PREFETCHED_BITS = 9, DONOR_BITS = 14 };
+enum { CLOCKS = 8 }; // Linux numbers them, up to CLOCK_BOOTTIME.
 
 typedef enum { OUTSIDE_MARKS, BETWEEN_MARKS, PHASES } Phase;
 typedef enum { LOAD, STORE, FETCH, DEMANDS } Demand;
@@ -166,6 +167,7 @@ typedef struct {
     Machines l1i_users[MAX_MACHINES], l1d_users[MAX_MACHINES], predictor_users[MAX_MACHINES];
     Machines predictor_owners, machines_with_targets;
     uint32_t hidden_features[FEATURE_WORDS];
+    uint64_t began_ns[CLOCKS];
     Phase phase;
     Machine machines[MAX_MACHINES];
 

@@ -12,7 +12,8 @@
 
 #include "trace.h"
 
-enum { SYSTEM_CALL_STEPS = 1000, FILE_TYPE = 0170000, PIPE = 0010000 };
+enum { SYSTEM_CALL_STEPS = 1000, CLOCK_STEPS = 200 }; // Outside a trace, reading a clock is no system call.
+enum { FILE_TYPE = 0170000, PIPE = 0010000 };
 enum { EPOLL_PWAIT2 = 441, CLONE3 = 435 }; // Older headers lack them.
 typedef enum { OF_FUTEX = 1, OF_DESCRIPTOR, OF_PIPE, OF_THREAD, OF_CHILDREN } ChannelKind;
 
@@ -99,7 +100,7 @@ void waits_enter(Pace *pace, long number, const long arguments[6]) {
     pace->child = NULL;
     for (int at = 0; at < 6; at++)
         pace->arguments[at] = arguments[at];
-    pace_ran(pace, SYSTEM_CALL_STEPS, pace->open.stack, pace->open.phase);
+    pace_ran(pace, number == __NR_clock_gettime ? CLOCK_STEPS : SYSTEM_CALL_STEPS, pace->open.stack, pace->open.phase);
     if (!pace->member)
         return;
     switch (number) {
