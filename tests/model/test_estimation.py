@@ -104,6 +104,36 @@ def test_a_copy_that_no_window_met_costs_its_lines_at_the_rate_of_dram():
     assert more.cycles - seen.cycles == more.path["dram"] - seen.path["dram"] == 10_000 * MEMORY.line_cycles[-1]
 
 
+def with_copies(met):
+    """One window in 20 is of a copy, whose first 2 lines start a stream of 48. The sample has so many of them."""
+
+    def events(at, _):
+        if at // LENGTH % 20:
+            return []
+        if at % LENGTH < 2:
+            return [(EventKind.LOAD_MISS, Level.MEMORY, 1)]
+        return [(EventKind.LOAD_MISS, Level.L2, 1), (EventKind.PREFETCH, Level.MEMORY, 3)]
+
+    lines = {(EventKind.LOAD_MISS, Level.MEMORY): 2, (EventKind.LOAD_MISS, Level.L2): 48}
+    lines[EventKind.PREFETCH, Level.MEMORY] = 48
+    whole = cut("mov rbx, [rax]", events, [(*kind, False, 20 * each) for kind, each in lines.items()])
+    chosen = whole.windows[sorted([*range(0, 20 * met, 20), *range(1, 20 - met)])]
+    chosen["weight"] = WINDOWS / len(chosen)
+    return replace(whole, windows=chosen)
+
+
+@pytest.mark.parametrize("met", [0, 1, 4])
+def test_the_prefetches_of_copies_all_come_late_however_many_windows_met_one(met):
+    found = whole_of(with_copies(met)).events
+    assert 0.95 * 20 * 48 <= found["late_loads_from_memory"] <= 20 * 48 and found["late_stores_from_memory"] <= 1
+
+
+def test_the_misses_that_start_a_copy_cost_their_lines_and_no_latency():
+    windows = with_copies(0)
+    without = whole_of(replace(windows, totals=windows.totals[:0]))
+    assert whole_of(windows).cycles - without.cycles == 20 * 50 * MEMORY.line_cycles[-1]
+
+
 def test_a_rare_event_is_corrected_for_and_leaves_the_cost_of_others_alone():
     """One window has all the misses of code, and more mispredictions than any other."""
     fetched, mispredicted = (EventKind.FETCH_MISS, Level.MEMORY), (EventKind.MISPREDICTION, Misprediction.DIRECTION)

@@ -41,7 +41,7 @@ REPLAYS = "replays.json"
 _FOLDER = "windows"  # of the cache
 _SIMULATOR = (
     *("native/*.[ch]", "simulator.py", "instructions.py", "structures.py"),
-    *("estimation.py", "controls.py", "alterations.py", "neighbours.py"),
+    *("estimation.py", "events.py", "controls.py", "late_prefetches.py", "alterations.py", "neighbours.py"),
 )
 
 

@@ -14,6 +14,7 @@ Column = tuple[str, str]  # a table of Totals, and a name in it
 Floats = NDArray[np.float64]
 
 CYCLES = ("", "cycles")
+STREAM_STARTS = 3 / 61  # In each page, three misses start a stream, which fetches the other lines.
 
 
 class Control(NamedTuple):
@@ -25,6 +26,7 @@ class Control(NamedTuple):
     slot_kind: str
     cause: str
     is_fixed: bool = False  # Otherwise that cost may be out by as much as itself.
+    in_copies: float = 0  # how many a copy has for each line that is prefetched from DRAM
 
 
 class Sample(NamedTuple):
@@ -41,21 +43,35 @@ def controls_of(core: CoreDescription, memory: MemoryTiming) -> tuple[Control, .
     """A miss exposes between none of its latency and all of it. The store buffer hides most of a store's."""
     (l2, llc, dram), lines = (each / 2 for each in memory.load_cycles), memory.line_cycles
     mispredicted, penalty = (Misprediction.DIRECTION, Misprediction.TARGET), core.parameters.mispredict_cycles
+    walk = memory.page_walk_cycles / 2
     return (
         Control(EventKind.MISPREDICTION, mispredicted, penalty, "branch_mispredicts", "mispredictions"),
-        Control(EventKind.LOAD_MISS, (Level.L2,), l2 / 2, "memory_bound", "caches"),
-        Control(EventKind.LOAD_MISS, (Level.LLC,), llc, "memory_bound", "caches"),
-        Control(EventKind.LOAD_MISS, (Level.MEMORY,), dram, "memory_bound", "dram"),
-        Control(EventKind.STORE_MISS, (Level.LLC,), lines[1], "memory_bound", "caches"),
-        Control(EventKind.STORE_MISS, (Level.MEMORY,), 2 * lines[2], "memory_bound", "dram"),
+        Control(EventKind.LOAD_MISS, (Level.L2,), l2 / 2, "memory_bound", "caches", in_copies=1),
+        Control(EventKind.LOAD_MISS, (Level.LLC,), llc, "memory_bound", "caches", in_copies=STREAM_STARTS),
+        Control(EventKind.LOAD_MISS, (Level.MEMORY,), dram, "memory_bound", "dram", in_copies=STREAM_STARTS),
+        Control(EventKind.STORE_MISS, (Level.LLC,), lines[1], "memory_bound", "caches", in_copies=STREAM_STARTS),
+        Control(EventKind.STORE_MISS, (Level.MEMORY,), 2 * lines[2], "memory_bound", "dram", in_copies=STREAM_STARTS),
         Control(EventKind.FETCH_MISS, (Level.L2,), l2, "fetch_latency", "instruction_fetch"),
         Control(EventKind.FETCH_MISS, (Level.LLC,), llc, "fetch_latency", "instruction_fetch"),
         Control(EventKind.FETCH_MISS, (Level.MEMORY,), dram, "fetch_latency", "instruction_fetch"),
-        Control(EventKind.DTLB_MISS, (Level.MEMORY,), memory.page_walk_cycles / 2, "memory_bound", "tlb"),
+        Control(EventKind.DTLB_MISS, (Level.MEMORY,), walk, "memory_bound", "tlb", in_copies=2 / 61),
         # Most such lines lie in a few copies, which the windows may all miss. A slope from the rest would be
         # stretched tenfold. So they cost what those of a copy do, which bandwidth bounds.
         Control(EventKind.PREFETCH, (Level.MEMORY,), lines[2], "memory_bound", "dram", is_fixed=True),
     )
+
+
+def exposed(amounts: Floats, kinds: Sequence[Control]) -> Floats:
+    """Bandwidth bounds a copy, so its misses cost no latency: those from DRAM count as lines, and the rest not at all.
+
+    The last axis is by control. Negative amounts are what the windows have too much of.
+    """
+    lines = np.array([each.kind == EventKind.PREFETCH for each in kinds])
+    most = (amounts @ lines)[..., None] * [each.in_copies for each in kinds]
+    hidden = np.clip(amounts, np.minimum(most, 0), np.maximum(most, 0))
+    from_dram = hidden @ [Level.MEMORY in each.levels and each.cause == "dram" for each in kinds]
+    found: Floats = amounts - hidden + from_dram[..., None] * lines
+    return found
 
 
 def slopes_of(sample: Sample, kinds: Sequence[Control], width: int) -> Floats:
