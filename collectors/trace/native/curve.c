@@ -2,8 +2,9 @@
 
 #include "cache.h"
 
+// A page's lines have neighbouring buckets, so that a stream seldom waits for one.
 static uint32_t *link_to(Curve *curve, uint32_t line) {
-    uint32_t *link = &curve->buckets[hash_to(line, CURVE_HASH_BITS)];
+    uint32_t *link = &curve->buckets[(line + hash_to(line / LINES_PER_PAGE, CURVE_HASH_BITS)) % (1 << CURVE_HASH_BITS)];
     while (*link && curve->nodes[*link].line != line)
         link = &curve->nodes[*link].next_in_bucket;
     return link;
