@@ -13,6 +13,8 @@ from zkprof.datafiles import Record
 
 THREADS_FILE = "threads.json"
 MOST_SEGMENTS = 2**14
+STEPS_PER_S = 8e9  # on the clock that the program sees, as on a core of 3 to 4 GHz
+LONGEST_NAP = 2**20  # in steps: a sleep up to this long lasts as long as it should
 NO_THREAD = -1
 
 

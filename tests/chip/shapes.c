@@ -68,6 +68,20 @@ static void *yield_for_release(void *unused) {
     return equal_share(unused);
 }
 
+static void *with_naps(void *unused) {
+    for (int round = 0; round < ROUNDS; round++) {
+        work(1);
+        usleep(30);
+    }
+    work(ROUNDS);
+    return unused;
+}
+
+static void *outlast_naps(void *unused) {
+    work(ROUNDS * 3 / 2);
+    return unused;
+}
+
 static void take_turns(int from, int to, int is_first) {
     int poll = epoll_create1(0);
     struct epoll_event event = {.events = EPOLLIN};
@@ -120,6 +134,8 @@ int main(int argc, char **argv) {
         while (wait(NULL) > 0) {
         }
         work(ROUNDS);
+    } else if (!strcmp(shape, "naps")) {
+        on_each_thread(outlast_naps, with_naps);
     } else if (!strcmp(shape, "sleep")) {
         work(ROUNDS);
         usleep(200000);

@@ -63,6 +63,11 @@ def test_a_sleep_lasts_as_long_as_was_asked(shapes):
     assert traced(shapes, "sleep", 1)[1].sleep_s == pytest.approx(0.2, rel=0.02)
 
 
+def test_a_short_sleep_beside_work_lasts_as_long_as_was_asked_and_linuxs_slack(shapes):
+    schedule = traced(shapes, "naps", 2)[1]
+    assert schedule.naps_s.sum() + schedule.sleep_s == pytest.approx(ROUNDS * (30e-6 + 50e-6), rel=0.1)
+
+
 @pytest.mark.slow
 def test_valgrind_finds_the_same_parallelism(shapes):
     _, schedule = traced(shapes, "static", 8, engine="valgrind")

@@ -9,7 +9,7 @@ enum { SHORTEST_LEAD = 1 << 17, LONGEST_LEAD = 1 << 20, LEAD_SHARE = 8 };
 enum { SHORTEST_SEGMENT = 1 << 16, LONGEST_SEGMENT = 1 << 30, SEGMENT_SHARE = 1 << 11 };
 enum { YIELD_STEPS = 1 << 12, LONGEST_SPIN = 1 << 14 };
 enum { PATIENCE_NS = 50 * 1000 * 1000, MOST_PATIENCES = 100, TIMED_OUT = -110 };
-enum { STEPS_PER_NS = 8 }; // a core of 3 to 4 GHz
+enum { STEPS_PER_NS = 8, LONGEST_NAP = 1 << 20 }; // As in thread_record.py.
 enum { LONG_WAIT_NS = 2 * 1000 * 1000 };
 
 #define pacing (&trace->pacing)
@@ -213,12 +213,15 @@ void pace_begin(Pace *pace, int32_t thread) {
 void pace_ran(Pace *pace, uint64_t steps, uint32_t stack, unsigned phase) {
     if (!pace->member)
         return;
-    if (phase != pace->open.phase)
+    if (phase != pace->open.phase) {
         close_segment(pace, false);
+        pace->phase_began = pace->clock;
+    }
     pace->open.phase = phase;
     pace->open.stack = stack;
     pace->clock += steps;
-    if (pace->clock - pace->open.start >= within(pace->clock / SEGMENT_SHARE, SHORTEST_SEGMENT, LONGEST_SEGMENT))
+    uint64_t longest = within((pace->clock - pace->phase_began) / SEGMENT_SHARE, SHORTEST_SEGMENT, LONGEST_SEGMENT);
+    if (pace->clock - pace->open.start >= longest)
         close_segment(pace, false);
     if (!is_member(pace))
         return;
@@ -319,7 +322,15 @@ static bool has_stood_still(const Pace *pace) {
     return true;
 }
 
-void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t most_idle_ns) {
+// The host ends a sleep before the other threads have done its worth of work. A short one is made up for.
+static void end_timer(Pace *pace, Wait wait, uint64_t asked_ns) {
+    uint64_t idle_ns = within(pacing->idle_ns - pace->idle_ns_before, 0, asked_ns), owed_ns = asked_ns - idle_ns;
+    bool is_nap = wait == FOR_TIMER && owed_ns <= LONGEST_NAP / STEPS_PER_NS;
+    resume_at(pace, within(present(), pace->clock + is_nap * owed_ns * STEPS_PER_NS, UINT64_MAX), FOR_TIMER, NO_THREAD);
+    pace->open.idle_us = within(idle_ns / 1000, 0, UINT32_MAX);
+}
+
+void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t asked_ns) {
     if (!enter(pace))
         return;
     end_idleness();
@@ -329,10 +340,8 @@ void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t most_idle_ns
     if (!woken && awakening == SIGNALLED && own->channel && (woken = first_on(own->channel, WOKEN)))
         woken->standing = ASLEEP; // Linux chose this thread instead.
     uint64_t clock = woken ? woken->clock : awakening == AT_ONCE ? pace->clock : present();
-    uint64_t idle_ns = !woken && awakening == TIMED_OUT_WAITING ? pacing->idle_ns - pace->idle_ns_before : 0;
     if (!woken && awakening == TIMED_OUT_WAITING) {
-        resume_at(pace, clock > pace->clock ? clock : pace->clock, FOR_TIMER, NO_THREAD);
-        pace->open.idle_us = within(within(idle_ns, 0, most_idle_ns) / 1000, 0, UINT32_MAX);
+        end_timer(pace, wait, asked_ns);
     } else if (clock > pace->clock) {
         resume_at(pace, clock, wait, woken ? woken->waker : NO_THREAD);
     } else if (awakening == AT_ONCE) {

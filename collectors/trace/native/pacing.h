@@ -58,7 +58,7 @@ typedef struct {
     Member *member;
     int32_t task;
     Segment open, *last;
-    uint64_t clock, yielded_at;
+    uint64_t clock, yielded_at, phase_began;
     // Of the system call under way.
     bool is_in_call; // The engine may then make other threads wait for this one, so it is not held.
     long number, arguments[6];
@@ -85,7 +85,7 @@ void pace_signal(Pace *pace, Channel channel, long most_woken);
 void pace_sleep(Pace *pace, Channel channel, Channel exit_channel);
 // Why a sleep ended, as far as the system call's result tells.
 typedef enum { AT_ONCE, SIGNALLED, TIMED_OUT_WAITING } Awakening;
-void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t most_idle_ns);
+void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t asked_ns);
 // It did not have to wait, but what it found may have been left there at a later time on another clock.
 void pace_receive(Pace *pace, Wait wait, Channel channel);
 

@@ -13,6 +13,7 @@
 #include "trace.h"
 
 enum { SYSTEM_CALL_STEPS = 1000, CLOCK_STEPS = 200 }; // Outside a trace, reading a clock is no system call.
+enum { TIMER_SLACK_NS = 50 * 1000 }; // that Linux adds to a sleep
 enum { FILE_TYPE = 0170000, PIPE = 0010000 };
 enum { EPOLL_PWAIT2 = 441, CLONE3 = 435 }; // Older headers lack them.
 typedef enum { OF_FUTEX = 1, OF_DESCRIPTOR, OF_PIPE, OF_THREAD, OF_CHILDREN } ChannelKind;
@@ -177,9 +178,9 @@ static uint64_t timeout_ns(const Pace *pace) {
         return asked_ns(pace, arguments[3], (arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT,
                         (arguments[1] & FUTEX_CLOCK_REALTIME) ? CLOCK_REALTIME : CLOCK_MONOTONIC);
     case __NR_nanosleep:
-        return asked_ns(pace, arguments[0], false, CLOCK_MONOTONIC);
+        return asked_ns(pace, arguments[0], false, CLOCK_MONOTONIC) + TIMER_SLACK_NS;
     case __NR_clock_nanosleep:
-        return asked_ns(pace, arguments[2], arguments[1] & TIMER_ABSTIME, arguments[0]);
+        return asked_ns(pace, arguments[2], arguments[1] & TIMER_ABSTIME, arguments[0]) + TIMER_SLACK_NS;
     case __NR_epoll_wait:
     case __NR_epoll_pwait:
         return (int)arguments[3] * 1000000ull;
@@ -225,9 +226,11 @@ long waits_leave(Pace *pace, long result) {
         Awakening awakening = awakening_of(pace, result);
         pace_wake(pace, pace->wait, awakening, awakening == TIMED_OUT_WAITING ? timeout_ns(pace) : 0);
     }
+    pace->is_in_call = false;
+    if (pace->wait == FOR_TIMER) // It may now be ahead of the others.
+        pace_ran(pace, 0, pace->open.stack, pace->open.phase);
     pace->wait = NO_WAIT;
     pace->child = NULL;
-    pace->is_in_call = false;
     if (pace->number == __NR_sched_getaffinity && result > 0)
         return with_a_cpu_for_each_worker((uint8_t *)pace->arguments[2], (uint32_t)pace->arguments[1], result);
     return result;

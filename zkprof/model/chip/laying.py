@@ -26,6 +26,7 @@ class Phases(NamedTuple):
     shares: Floats  # of a kernel's work
     critical: Floats  # the part of that on the critical path
     wakes: Floats
+    naps_s: Floats
     sleep_s: float
 
 
@@ -43,7 +44,7 @@ def phases_of(demand: Demand, workers: int, keeps_workers: bool = False) -> Phas
     threads = np.maximum(np.minimum(np.rint(own.threads * more_tasks), own.workers).astype(np.int64), own.threads)
     span = own.span * own.threads / np.maximum(threads, 1)
     critical = np.minimum(is_critical * span[:, None] / np.maximum(steps, 1), shares)
-    return Phases(np.maximum(threads, 1), shares, critical, own.wakes, own.sleep_s)
+    return Phases(np.maximum(threads, 1), shares, critical, own.wakes, own.naps_s, own.sleep_s)
 
 
 def queued(alone_s: Floats, exposed_s: Floats, service_s: Floats) -> Floats:
@@ -136,6 +137,7 @@ class Layout:
             hardware.thread_seconds(busy, cycles, smt_cycles, *of_memory).reshape(2, -1)
             for of_memory in ((waiting_s, streaming_s), (0, 0))
         )
+        path, bare_path = path + phases.naps_s, bare_path + phases.naps_s
         # Whether the work or the critical path decides is settled for each level of concurrency as a whole.
         by_path = (np.bincount(phases.threads, path - work / self.threads) > 0)[phases.threads]
         waiting = np.where(by_path, path, work / self.threads)

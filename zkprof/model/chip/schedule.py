@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from zkprof.collectors.trace.thread_record import NO_THREAD, Role, ThreadRecord, Wait
+from zkprof.collectors.trace.thread_record import LONGEST_NAP, NO_THREAD, STEPS_PER_S, Role, ThreadRecord, Wait
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -30,6 +30,7 @@ class Schedule:
     critical: Integers  # its kernel; one past them where the path does no work
     span: Floats
     wakes: Floats  # on the critical path
+    naps_s: Floats  # likewise: short sleeps, while other threads may work
     work: Floats  # by phase and kernel
     overhead: Floats  # the part of that which grows with the count of workers
     steps: Floats  # by kernel, with spinning
@@ -72,6 +73,7 @@ class Schedule:
             if (chosen & is_overhead).any():
                 overhead[:, kernel] = np.bincount(phase, busy(chosen & is_overhead) * lengths)
         woken = path[own.waker[path] != NO_THREAD]
+        napped = path[1:][own.is_after_nap[path[1:]] & (np.diff(own.thread[path]) == 0)]
         return cls(
             workers=workers,
             instructions=instructions,
@@ -80,6 +82,7 @@ class Schedule:
             critical=keys % (count + 1),
             span=np.bincount(phase, lengths).astype(float),
             wakes=np.bincount(phase[firsts[woken]], minlength=len(keys)).astype(float),
+            naps_s=np.bincount(phase[firsts[napped] - 1], own.gap[napped], len(keys)) / STEPS_PER_S,
             work=work,
             steps=np.bincount(own.kernel, own.steps * (own.role != Role.NAMING), count).astype(float),
             overhead=overhead,
@@ -107,9 +110,11 @@ class _Segments:
         kept = np.array(record.side) >= first_side
         self.is_outside = np.array(record.side)[kept] == 0
         self.thread, self.steps, self.end, self.start = thread[kept], steps[kept], ends[kept], (ends - steps)[kept]
-        self.kernel, self.role, self.wait, self.waker, self.idle_us = (
-            np.array(each)[kept] for each in (record.kernel, record.role, record.wait, record.waker, record.idle_us)
+        self.kernel, self.role, self.wait, self.waker, self.idle_us, self.gap = (
+            np.array(each)[kept]
+            for each in (record.kernel, record.role, record.wait, record.waker, record.idle_us, record.gap)
         )
+        self.is_after_nap = (self.wait == Wait.TIMER) & (self.gap <= LONGEST_NAP)
 
     def of_each_worker(self, kernels: tuple[str, ...]) -> NDArray[np.bool_]:
         """A further thread's start and its search for work, and all outside the marks if that is mostly its start."""
@@ -136,7 +141,7 @@ class _Segments:
         owner = np.where(self.waker == NO_THREAD, self.thread, self.waker)
         named = np.searchsorted(self.thread * late + self.start, owner * late + self.start) - 1
         is_named = (named >= 0) & (self.thread[named] == owner) & (self.role[named] != Role.SPINNING)
-        follows = (self.waker != NO_THREAD) | (self.end[named] == self.start)
+        follows = (self.waker != NO_THREAD) | (self.end[named] == self.start) | self.is_after_nap
         # A thread that only keeps time is the cause of nothing, unless it wakes another.
         candidates = np.flatnonzero((self.role != Role.SPINNING) & (self.wait != Wait.TIMER))
         candidates = candidates[np.argsort(self.start[candidates], kind="stable")]
