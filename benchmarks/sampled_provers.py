@@ -6,6 +6,7 @@ from pathlib import Path
 
 from campaigns import run_campaign
 from target import Target
+from tracing import MOST_ERRORS
 
 import zkprof
 from zkprof.cpus import find_profile
@@ -17,7 +18,7 @@ _WORK = (
     {"prover": "plonky3", "circuit": "keccak", "curve": "koalabear", "sizes": [11]},
 )
 _HOW = {"collect": "trace", "stages": "prove", "scopes": "region", "threads": [2], "simulate": "i7"}
-_LIMITS = {"cycles": 0.03, "dram_bytes": 0.1, "l2_mpki": 0.1, "llc_mpki": 0.1}
+_LIMITS = {metric: MOST_ERRORS[metric] for metric in ("cycles", "dram_bytes", "l2_mpki", "llc_mpki")}
 
 
 def _figures(work: Mapping[str, object], mode: str) -> dict[tuple[str, str], float]:

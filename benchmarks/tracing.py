@@ -35,6 +35,7 @@ _CACHEGRIND = (
 )
 _RANDOM_STORES = "import sys\ndata = bytearray(2**26)\nfor at in range(int(sys.argv[1])): data[at * 40503 % 2**26] = 1"
 _MPKI = ("l1i_mpki", "l1d_mpki", "l2_mpki", "llc_mpki", "llc_load_mpki", "branch_mpki")
+MOST_ERRORS = {"cycles": 0.03, "dram_bytes": 0.1, **dict.fromkeys(_MPKI, 0.1)}  # of a sampled trace
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def sampling() -> Iterator[Target]:
     yield _ratio("the default trace of 2^16, modelled, over native", ours, native, 5)
     points = [abs(each[key] - full[key]) for each in samples for key in full if key[0].startswith("opcode_share")]
     yield Target("its mix, in points from the full trace's", 100 * max(points), 1, f"the worst of {ROUNDS} traces")
-    for metric, limit in {"cycles": 0.03, "dram_bytes": 0.1, **dict.fromkeys(_MPKI, 0.1)}.items():
+    for metric, limit in MOST_ERRORS.items():
         errors = [each[key] / full[key] - 1 for each in samples for key in full if key[0] == metric]
         detail = f"{min(errors):+.1%} to {max(errors):+.1%} over {ROUNDS} traces and {len(_CPUS)} CPUs"
         yield Target(f"its {metric}, off the full trace's", max(map(abs, errors)), limit, detail)
