@@ -86,6 +86,7 @@ static uint32_t stack_seen(const Thread *thread, Look look) {
     uint32_t *bucket = &all->stack_buckets[hash_to(digest, STACK_HASH_BITS)];
     if (!trace_lock(&trace->stacks_lock))
         return NO_FRAMES;
+    all->looks[trace->phase]++;
     uint32_t number = *bucket;
     while (number && all->stacks[number].digest != digest)
         number = all->stacks[number].next_in_bucket;

@@ -9,12 +9,20 @@ typedef struct {
     bool (*is_readable)(uint64_t address);
 } Look;
 
-// How many bytes of records lie before the next look. The longer a core has run, the fewer looks it needs.
-static inline unsigned bytes_between_looks(const Thread *thread) {
-    uint64_t position = thread->core ? thread->core->position : 0;
-    position <<= trace->is_sampled ? 3 : 0;
-    unsigned bytes = position >> 28 ? RECORD_BYTES : position >> 26 ? RECORD_BYTES / 4 : RECORD_BYTES / 16;
+// On this side of the marks. A sampled trace needs fewer, so each of its looks counts as eight.
+static inline uint64_t looks_so_far(void) {
+    return trace->stacks.looks[trace->phase] << (trace->is_sampled ? 3 : 0);
+}
+
+// How many bytes of records lie before the next look. The more there have been, the fewer are needed.
+static inline unsigned bytes_between_looks(void) {
+    unsigned bytes = looks_so_far() >> 17 ? RECORD_BYTES : looks_so_far() >> 16 ? RECORD_BYTES / 4 : RECORD_BYTES / 16;
     return trace->machine_count ? bytes : bytes / 2;
+}
+
+// Nearly every look in a runtime's start finds a new stack, and each takes a kilobyte. So a long start skips most.
+static inline bool is_look_due(Thread *thread) {
+    return !trace->has_marks || trace->phase == BETWEEN_MARKS || !(looks_so_far() >> 18) || !(++thread->drains % 8);
 }
 
 // Charges what follows to the stack.

@@ -77,7 +77,7 @@ static void drain(State *state) {
 }
 
 static void empty_buffer(State *state) {
-    *state->cursor = state->undrained = state->full - bytes_between_looks(&state->thread) / sizeof *state->full;
+    *state->cursor = state->undrained = state->full - bytes_between_looks() / sizeof *state->full;
 }
 
 // Linux reads the mask before it refuses the request. A fault in dr_safe_read costs a reading of the whole memory map.
@@ -111,7 +111,8 @@ static void drain_and_look(uint64_t stack_pointer, uint64_t frame_pointer) {
     State *state = state_of(dr_get_current_drcontext());
     thread_drain_and_go_on(&state->thread, state->undrained, *state->cursor);
     empty_buffer(state);
-    look_from(state, state->thread.last_block, stack_pointer, frame_pointer);
+    if (is_look_due(&state->thread))
+        look_from(state, state->thread.last_block, stack_pointer, frame_pointer);
 }
 
 // One record may stand for a copy of megabytes, so a long one is charged to its own stack.

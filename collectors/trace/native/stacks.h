@@ -18,6 +18,7 @@ typedef struct {
 } Sample;
 
 typedef struct {
+    uint64_t looks[2]; // by phase
     uint32_t stack_count, frame_count, sample_count, maps_bytes;
     uint32_t stack_buckets[1 << STACK_HASH_BITS], sample_buckets[1 << STACK_HASH_BITS];
     Stack stacks[MAX_STACKS];
