@@ -128,6 +128,11 @@ def test_the_prefetches_of_copies_all_come_late_however_many_windows_met_one(met
     assert 0.95 * 20 * 48 <= found["late_loads_from_memory"] <= 20 * 48 and found["late_stores_from_memory"] <= 1
 
 
+def test_the_error_of_late_prefetches_falls_with_the_windows_that_met_them():
+    errors = [whole_of(with_copies(met)).events["variance_of_late_from_memory"] ** 0.5 for met in (0, 4, 19)]
+    assert 0.5 * 20 * 48 > errors[0] > errors[1] > 4 * errors[2] > 0
+
+
 def test_the_misses_that_start_a_copy_cost_their_lines_and_no_latency():
     windows = with_copies(0)
     without = whole_of(replace(windows, totals=windows.totals[:0]))

@@ -87,6 +87,8 @@ def test_late_prefetches_are_misses_and_bandwidth_has_the_models_time(results):
     late, misses = case.leading.events("late_loads_from_memory"), figure(results, "llc_load_misses")
     assert late > 0 and misses == figure(timely, "llc_load_misses") + late
     assert figure(results, "llc_load_mpki") == pytest.approx(1000 * misses / case.leading.instructions, rel=1e-3)
+    row = next(e for e in results.figures("llc_load_misses") if e.value == misses)
+    assert misses - late <= row.low < misses < row.high and row.interval == "sampling"
     seconds = figure(results, "assumed_time")
     assert seconds < figure(results, "cpu_time", Tool.MODEL) < 2 * seconds
     assert figure(results, "mean_bandwidth") == pytest.approx(figure(timely, "dram_bytes") / seconds)

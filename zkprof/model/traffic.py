@@ -14,12 +14,13 @@ from zkprof.model.chip.course import Course, delivered, traced_course
 from zkprof.model.chip.demand import Demand
 from zkprof.model.chip.hardware import Hardware
 from zkprof.model.chip.schedule import Floats
-from zkprof.model.core.prediction import sustained_gb_s
+from zkprof.model.core.prediction import Prediction, sustained_gb_s
 from zkprof.model.from_traces import Answer
 from zkprof.model.validation import chip_range, time_range
 from zkprof.results import Basis, Figure, Gap, IntervalKind, Row, Tool, evolve, metrics_in, notes_of
 
 WINDOW_S = 0.01
+_Z_95 = 1.96
 _TRACES = (Tool.TRACE, Tool.KERNEL_TRACE)
 _FROM_DRAM = ("late_loads_from_memory", "late_stores_from_memory")
 _FROM_LLC = ("late_loads_from_llc", "late_stores_from_llc")
@@ -61,15 +62,28 @@ def with_modelled_time(rows: Iterable[Row], answers: Sequence[Answer]) -> Iterat
                 yield from (row.gap(metric, answer.reason) for metric in _NEEDING_TIME)
 
 
+def _with_late(row: Figure, found: Prediction) -> Figure:
+    """They come from the windows, so even a full trace's misses have a sampling error."""
+    names, unit = _LATE_BY_METRIC[row.metric], 1000 / found.instructions if row.metric.endswith("mpki") else 1
+    late, levels = unit * sum(map(found.events, names)), {name.rpartition("_")[2] for name in names}
+    error = unit * _Z_95 * math.sqrt(sum(found.events(f"variance_of_late_from_{each}") for each in levels))
+    row, demanded = evolve(row, value=row.value + late).noting(_WITH_LATE if late else None), row.value
+    if row.low is not None and row.high is not None:
+        below, above = demanded - row.low, row.high - demanded
+    elif error and not row.kernel:
+        below = above = 0
+    else:
+        return row
+    low, high = row.value - math.hypot(below, min(error, late)), row.value + math.hypot(above, error)
+    return evolve(row, low=low, high=high, interval=IntervalKind.SAMPLING)
+
+
 def _completed(row: Figure, case: Case) -> Iterator[Row]:
     kinds = case.profile.cores
     cores = next((each for each in kinds if row.core_type == (each.core_type or each.name)), kinds[0])
     found = case.predictions[cores.name]
     if row.metric in _LATE_BY_METRIC:
-        late = sum(map(found.events, _LATE_BY_METRIC[row.metric]))
-        late = late * 1000 / found.instructions if row.metric.endswith("mpki") else round(late)
-        low, high = (None if end is None else end + late for end in (row.low, row.high))
-        yield evolve(row, value=row.value + late, low=low, high=high).noting(_WITH_LATE if late else None)
+        yield _with_late(row, found)
         return
     yield row
     notes = notes_of(row.notes, "from the trace's windows")

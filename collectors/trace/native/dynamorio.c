@@ -80,14 +80,13 @@ static void empty_buffer(State *state) {
     *state->cursor = state->undrained = state->full - bytes_between_looks() / sizeof *state->full;
 }
 
-// Linux reads the mask before it refuses the request. A fault in dr_safe_read costs a reading of the whole memory map.
+// A fault in dr_safe_read costs a reading of the whole memory map.
 static bool is_readable(uint64_t address) {
-    enum { NO_SUCH_REQUEST = -1, BAD_ADDRESS = -14 };
     ReadablePage own = {address >> PAGE_BITS, __atomic_load_n(&map_changes, __ATOMIC_RELAXED)};
     ReadablePage *known = &state_of(dr_get_current_drcontext())->readable[own.page % READABLE_PAGES];
     if (known->page == own.page && known->map_changes == own.map_changes)
         return own.page;
-    if (!address || system_call(__NR_rt_sigprocmask, NO_SUCH_REQUEST, address, 0, 8, 0, 0) == BAD_ADDRESS)
+    if (!can_read(address))
         return false;
     *known = own;
     return own.page;

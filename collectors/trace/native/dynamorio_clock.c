@@ -61,7 +61,7 @@ static int deadline_among(int number, const long arguments[6]) {
     if (number == __NR_futex)
         return command == FUTEX_WAIT_BITSET || command == FUTEX_WAIT_REQUEUE_PI || command == LOCK_PI2 ? 3 : 0;
     if (sets_timer(number) || (number == __NR_clock_nanosleep && is_monotonic(arguments[0])))
-        return arguments[1] & TIMER_ABSTIME ? 2 : 0;
+        return (arguments[1] & TIMER_ABSTIME) ? 2 : 0;
     return number == FUTEX_WAITV ? 3 : 0;
 }
 

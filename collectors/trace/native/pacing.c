@@ -305,6 +305,18 @@ void pace_sleep(Pace *pace, Channel channel, Channel exit_channel) {
     leave();
 }
 
+bool pace_nap(Pace *pace, uint64_t ns) {
+    if (ns > LONGEST_NAP / STEPS_PER_NS || !enter(pace))
+        return false;
+    bool is_beside_work = false;
+    FOR_EACH_MEMBER(each)
+        is_beside_work |= each != pace->member && each->standing <= WOKEN;
+    if (is_beside_work)
+        resume_at(pace, pace->clock + ns * STEPS_PER_NS, FOR_TIMER, NO_THREAD);
+    leave();
+    return is_beside_work;
+}
+
 void pace_receive(Pace *pace, Wait wait, Channel channel) {
     Signal latest = pacing->signals[hash_to(channel, SIGNAL_BITS)];
     if (is_member(pace) && channel && latest.channel == channel && latest.clock > pace->clock)
@@ -322,15 +334,7 @@ static bool has_stood_still(const Pace *pace) {
     return true;
 }
 
-// The host ends a sleep before the other threads have done its worth of work. A short one is made up for.
-static void end_timer(Pace *pace, Wait wait, uint64_t asked_ns) {
-    uint64_t idle_ns = within(pacing->idle_ns - pace->idle_ns_before, 0, asked_ns), owed_ns = asked_ns - idle_ns;
-    bool is_nap = wait == FOR_TIMER && owed_ns <= LONGEST_NAP / STEPS_PER_NS;
-    resume_at(pace, within(present(), pace->clock + is_nap * owed_ns * STEPS_PER_NS, UINT64_MAX), FOR_TIMER, NO_THREAD);
-    pace->open.idle_us = within(idle_ns / 1000, 0, UINT32_MAX);
-}
-
-void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t asked_ns) {
+void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t most_idle_ns) {
     if (!enter(pace))
         return;
     end_idleness();
@@ -341,7 +345,8 @@ void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t asked_ns) {
         woken->standing = ASLEEP; // Linux chose this thread instead.
     uint64_t clock = woken ? woken->clock : awakening == AT_ONCE ? pace->clock : present();
     if (!woken && awakening == TIMED_OUT_WAITING) {
-        end_timer(pace, wait, asked_ns);
+        resume_at(pace, clock > pace->clock ? clock : pace->clock, FOR_TIMER, NO_THREAD);
+        pace->open.idle_us = within(within(pacing->idle_ns - pace->idle_ns_before, 0, most_idle_ns) / 1000, 0, UINT32_MAX);
     } else if (clock > pace->clock) {
         resume_at(pace, clock, wait, woken ? woken->waker : NO_THREAD);
     } else if (awakening == AT_ONCE) {

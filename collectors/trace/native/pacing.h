@@ -83,9 +83,12 @@ void pace_cancel_thread(Member *expected);
 
 void pace_signal(Pace *pace, Channel channel, long most_woken);
 void pace_sleep(Pace *pace, Channel channel, Channel exit_channel);
+// A short sleep beside other threads' work passes on the thread's own clock, whenever the host ends it. For any other,
+// this returns false.
+bool pace_nap(Pace *pace, uint64_t ns);
 // Why a sleep ended, as far as the system call's result tells.
 typedef enum { AT_ONCE, SIGNALLED, TIMED_OUT_WAITING } Awakening;
-void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t asked_ns);
+void pace_wake(Pace *pace, Wait wait, Awakening awakening, uint64_t most_idle_ns);
 // It did not have to wait, but what it found may have been left there at a later time on another clock.
 void pace_receive(Pace *pace, Wait wait, Channel channel);
 

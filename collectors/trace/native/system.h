@@ -1,5 +1,6 @@
 // What the simulator needs from Linux. It runs inside the engines, which have no C library.
 #pragma once
+#include <asm/unistd.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -17,6 +18,12 @@ static inline long system_call(long number, long a, long b, long c, long d, long
                      : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                      : "rcx", "r11", "memory");
     return result;
+}
+
+// Of eight bytes. Linux reads the mask before it refuses the request.
+static inline bool can_read(uint64_t address) {
+    enum { NO_SUCH_REQUEST = -1, BAD_ADDRESS = -14 };
+    return address && system_call(__NR_rt_sigprocmask, NO_SUCH_REQUEST, address, 0, 8, 0, 0) != BAD_ADDRESS;
 }
 
 // Fibonacci hashing: the top `bits` of the product. Two shifts, since one by 64 is undefined and `bits` may be 0.

@@ -91,6 +91,39 @@ static void enter_futex(Pace *pace) {
     }
 }
 
+static uint64_t asked_ns(const Pace *pace, long time, bool is_deadline, int clock) {
+    uint64_t ns = ((const long *)time)[0] * 1000000000 + ((const long *)time)[1];
+    uint64_t entered_ns = time_ns(clock) - (time_ns(CLOCK_MONOTONIC) - pace->entered_ns);
+    return !is_deadline ? ns : ns > entered_ns ? ns - entered_ns : 0;
+}
+
+// A busy host is late to end a sleep. What the call's pointers lead to must be readable.
+static uint64_t timeout_ns(const Pace *pace) {
+    const long *arguments = pace->arguments;
+    switch (pace->number) {
+    case __NR_futex:
+        return asked_ns(pace, arguments[3], (arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT,
+                        (arguments[1] & FUTEX_CLOCK_REALTIME) ? CLOCK_REALTIME : CLOCK_MONOTONIC);
+    case __NR_nanosleep:
+        return asked_ns(pace, arguments[0], false, CLOCK_MONOTONIC) + TIMER_SLACK_NS;
+    case __NR_clock_nanosleep:
+        return asked_ns(pace, arguments[2], arguments[1] & TIMER_ABSTIME, arguments[0]) + TIMER_SLACK_NS;
+    case __NR_epoll_wait:
+    case __NR_epoll_pwait:
+        return (int)arguments[3] * 1000000ull;
+    case __NR_poll:
+        return (int)arguments[2] * 1000000ull;
+    default:
+        return UINT64_MAX;
+    }
+}
+
+static void enter_sleep(Pace *pace, long time) {
+    pace->entered_ns = time_ns(CLOCK_MONOTONIC);
+    if (!can_read(time) || !can_read(time + sizeof time) || !pace_nap(pace, timeout_ns(pace)))
+        sleep_on(pace, FOR_TIMER, 0, 0);
+}
+
 static void signal_parent(Pace *pace) {
     pace_signal(pace, channel_of(OF_CHILDREN, system_call(__NR_getppid, 0, 0, 0, 0, 0, 0), 0), 1);
 }
@@ -133,7 +166,7 @@ void waits_enter(Pace *pace, long number, const long arguments[6]) {
         return sleep_on(pace, FOR_POLL, 0, 0);
     case __NR_nanosleep:
     case __NR_clock_nanosleep:
-        return sleep_on(pace, FOR_TIMER, 0, 0);
+        return enter_sleep(pace, arguments[number == __NR_nanosleep ? 0 : 2]);
     case __NR_pause:
     case __NR_rt_sigsuspend:
     case __NR_rt_sigtimedwait:
@@ -161,33 +194,6 @@ void waits_enter(Pace *pace, long number, const long arguments[6]) {
     case __NR_exit_group:
         signal_parent(pace);
         return pace_end_process(pace);
-    }
-}
-
-static uint64_t asked_ns(const Pace *pace, long time, bool is_deadline, int clock) {
-    uint64_t ns = ((const long *)time)[0] * 1000000000 + ((const long *)time)[1];
-    uint64_t entered_ns = time_ns(clock) - (time_ns(CLOCK_MONOTONIC) - pace->entered_ns);
-    return !is_deadline ? ns : ns > entered_ns ? ns - entered_ns : 0;
-}
-
-// A busy host is late to end a sleep. The call has timed out, so Linux has read what its pointers lead to.
-static uint64_t timeout_ns(const Pace *pace) {
-    const long *arguments = pace->arguments;
-    switch (pace->number) {
-    case __NR_futex:
-        return asked_ns(pace, arguments[3], (arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT,
-                        (arguments[1] & FUTEX_CLOCK_REALTIME) ? CLOCK_REALTIME : CLOCK_MONOTONIC);
-    case __NR_nanosleep:
-        return asked_ns(pace, arguments[0], false, CLOCK_MONOTONIC) + TIMER_SLACK_NS;
-    case __NR_clock_nanosleep:
-        return asked_ns(pace, arguments[2], arguments[1] & TIMER_ABSTIME, arguments[0]) + TIMER_SLACK_NS;
-    case __NR_epoll_wait:
-    case __NR_epoll_pwait:
-        return (int)arguments[3] * 1000000ull;
-    case __NR_poll:
-        return (int)arguments[2] * 1000000ull;
-    default:
-        return UINT64_MAX;
     }
 }
 
@@ -227,7 +233,7 @@ long waits_leave(Pace *pace, long result) {
         pace_wake(pace, pace->wait, awakening, awakening == TIMED_OUT_WAITING ? timeout_ns(pace) : 0);
     }
     pace->is_in_call = false;
-    if (pace->wait == FOR_TIMER) // It may now be ahead of the others.
+    if (pace->number == __NR_nanosleep || pace->number == __NR_clock_nanosleep) // A nap has put it ahead.
         pace_ran(pace, 0, pace->open.stack, pace->open.phase);
     pace->wait = NO_WAIT;
     pace->child = NULL;

@@ -42,7 +42,8 @@ def of_stratum(
     for level, line_cycles in zip(BEYOND_L2, memory.line_cycles[1:], strict=True):
         if (total := events.total(key, EventKind.PREFETCH, [level])) is None:
             continue
-        seen = float(times @ events.seen(EventKind.PREFETCH, [level])[like])
+        stood_for = times * events.seen(EventKind.PREFETCH, [level])[like]
+        seen = float(stood_for.sum())
         unseen = max(_BURST_SHARE * total - seen, 0)
         utilisation = min(total * line_cycles / max(_BURST_SHARE * cycles, 1), 1)  # of the link, in a burst
         starts = np.array([events.total(key, kind, [level]) or 0 for kind in DATA_MISSES]) / STREAM_STARTS + 1
@@ -52,4 +53,14 @@ def of_stratum(
         most = np.maximum(starts, late.sum() * starts / starts.sum())
         loads = float(np.clip(late[0], late.sum() - most[1], most[0]))
         found |= dict(zip(_columns(level), (loads, late.sum() - loads), strict=True))
+        unsampled = max(1 - float((stood_for / times).sum()) / max(total, 1), 0)
+        variance = total**2 * unsampled * _variance_of_share(late.sum() / max(total, 1), stood_for)
+        found["events", f"variance_of_late_from_{level.name.lower()}"] = variance
     return found
+
+
+def _variance_of_share(share: float, stood_for: Floats) -> float:
+    """A window's prefetches mostly come late together, so each window is one trial, and one more goes each way."""
+    trials = float(stood_for.sum() ** 2 / max(stood_for @ stood_for, 1))
+    share = (share * trials + 1) / (trials + 2)
+    return share * (1 - share) / (trials + 3)
