@@ -168,7 +168,7 @@ class Series:
 
     @cached_property
     def _median_s(self) -> float:
-        """gnark verifies alike at any size, but it is chance whether its two Miller loops run side by side."""
+        """gnark verifies alike at any size, but it is chance which thread takes which of its tasks."""
         cases = (replace(self, take=take).case for take in range(1, _TAKES + 1))
         return median(on_chip(each, each.profile, threads=each.threads).seconds for each in cases)
 

@@ -233,9 +233,8 @@ def test_a_stage_in_both_scopes_from_its_trace_to_the_page_and_the_cache(cli, em
     assert len(whole_stages("reports/i9")) == len(table)
 
     cli("profile", *WITNESS, "--engine", "valgrind", "--trace", "mix", "--out", "valgrind")
-    assert only(whole_stages("valgrind"), metric="instructions", scope="process").value == pytest.approx(
-        process, rel=0.1
-    )
+    # Between the marks, since node's start searches for random primes.
+    assert only(whole_stages("valgrind"), metric="instructions", scope="region").value == pytest.approx(region, rel=0.1)
 
 
 @pytest.mark.slow
