@@ -1,6 +1,7 @@
 """The model's rows, from a stored run and from a command."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +15,9 @@ from zkprof.analysis.run_results import recorded_results, results_of
 from zkprof.model.chip.kernel_costs import Lines
 from zkprof.model.from_traces import cases_and_gaps
 from zkprof.model.replays import Target
+from zkprof.model.traffic import _with_late
 from zkprof.model.validation import model_errors
-from zkprof.results import Basis, Results, Tool, evolve
+from zkprof.results import Basis, Figure, Results, Tool, evolve
 from zkprof.results.catalogue import TOPDOWN_LEVEL_1
 from zkprof.results.table import IDENTITY_COLUMNS
 from zkprof.store.run import read_run
@@ -87,11 +89,28 @@ def test_late_prefetches_are_misses_and_bandwidth_has_the_models_time(results):
     late, misses = case.leading.events("late_loads_from_memory"), figure(results, "llc_load_misses")
     assert late > 0 and misses == figure(timely, "llc_load_misses") + late
     assert figure(results, "llc_load_mpki") == pytest.approx(1000 * misses / case.leading.instructions, rel=1e-3)
-    row = next(e for e in results.figures("llc_load_misses") if e.value == misses)
-    assert misses - late <= row.low < misses < row.high and row.interval == "sampling"
     seconds = figure(results, "assumed_time")
     assert seconds < figure(results, "cpu_time", Tool.MODEL) < 2 * seconds
     assert figure(results, "mean_bandwidth") == pytest.approx(figure(timely, "dram_bytes") / seconds)
+
+
+@pytest.mark.parametrize(
+    ("demanded", "deviation", "expected"),
+    [
+        (None, 10, (1080.4, 1119.6)),
+        (None, 100, (1000, 1296)),
+        ((700, 1300), 200, (783.8, 1593.6)),
+        (None, 0, (None, None)),
+    ],
+)
+def test_the_error_of_late_prefetches_is_in_the_interval_of_the_misses(demanded, deviation, expected):
+    """Of 1,000 misses and 100 late prefetches, of which there cannot be fewer than none."""
+    stored = read_run(modelled_run())
+    found = cases_and_gaps(stored, recorded_results(stored))[0][0].leading
+    events = {"late_loads_from_memory": 100, "variance_of_late_from_memory": deviation**2}
+    found = replace(found, totals=found.totals.model_copy(update={"events": events}))
+    row = _with_late(Figure("llc_load_misses", 1000, "", (), *(demanded or ())), found)
+    assert row.value == 1100 and (row.low, row.high) == pytest.approx(expected, abs=0.1)
 
 
 def test_p_cores_and_e_cores_are_apart(table):
