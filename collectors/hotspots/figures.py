@@ -22,7 +22,7 @@ from zkprof.execution.process import Usage
 from zkprof.quantities import counted, percent
 from zkprof.results import Caveat, Figure, IntervalKind, Note, Notes, Row, RowStatus, evolve, notes_of
 from zkprof.results.catalogue import CATEGORY_SHARES
-from zkprof.results.intervals import Interval
+from zkprof.results.intervals import Z_95, Interval
 from zkprof.results.kernels import KERNELS, OTHER
 
 _OF_WALL_TIME = ("kernel_wall_share", "serial_time_share")
@@ -33,7 +33,6 @@ _FUNCTIONS, _CALLERS = 50, 30
 FEWEST_WINDOWS = 10
 _NOTABLE = 0.1  # of the samples, that lack a name or a whole stack
 _NOTABLE_IN_LIBC = 0.002
-_Z = 1.959964
 ALLOW_LINUX = "Allow Linux to be sampled with: sudo sysctl kernel.perf_event_paranoid=1"
 _HIDDEN_FROM_NODE = "node's own profiler does not see it. Allow perf, as `zkprof doctor` says"
 _USER_ONLY = Note("user mode only", Caveat.USER_MODE)
@@ -56,8 +55,8 @@ _SAMPLER_NOTES = {
 
 def sampling_interval(count: int, total: int) -> tuple[float, float]:
     """Wilson's 95% interval, which holds near 0 and 1 too."""
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    margin = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
+    centre = (count + Z_95**2 / 2) / (total + Z_95**2)
+    margin = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4) / (total + Z_95**2)
     return centre - margin if count else 0.0, centre + margin if count < total else 1.0
 
 

@@ -18,9 +18,9 @@ from zkprof.model.core.prediction import Prediction, sustained_gb_s
 from zkprof.model.from_traces import Answer
 from zkprof.model.validation import chip_range, time_range
 from zkprof.results import Basis, Figure, Gap, IntervalKind, Row, Tool, evolve, metrics_in, notes_of
+from zkprof.results.intervals import Z_95
 
 WINDOW_S = 0.01
-_Z_95 = 1.96
 _TRACES = (Tool.TRACE, Tool.KERNEL_TRACE)
 _FROM_DRAM = ("late_loads_from_memory", "late_stores_from_memory")
 _FROM_LLC = ("late_loads_from_llc", "late_stores_from_llc")
@@ -66,7 +66,7 @@ def _with_late(row: Figure, found: Prediction) -> Figure:
     """They come from the windows, so even a full trace's misses have a sampling error."""
     names, unit = _LATE_BY_METRIC[row.metric], 1000 / found.instructions if row.metric.endswith("mpki") else 1
     late, levels = unit * sum(map(found.events, names)), {name.rpartition("_")[2] for name in names}
-    error = unit * _Z_95 * math.sqrt(sum(found.events(f"variance_of_late_from_{each}") for each in levels))
+    error = unit * Z_95 * math.sqrt(sum(found.events(f"variance_of_late_from_{each}") for each in levels))
     row, demanded = evolve(row, value=row.value + late).noting(_WITH_LATE if late else None), row.value
     if row.low is not None and row.high is not None:
         below, above = demanded - row.low, row.high - demanded

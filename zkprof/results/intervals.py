@@ -9,6 +9,7 @@ from functools import cache
 from statistics import fmean
 from typing import NamedTuple
 
+Z_95 = 1.959964  # the standard errors on each side, for a large sample
 _NO_VARIANCE = 1e-30
 
 

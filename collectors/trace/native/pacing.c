@@ -165,13 +165,16 @@ static bool can_run(int32_t task) {
     return state == 'R' || state == 'D' || state == 'T';
 }
 
+static bool is_coming(const Member *member) {
+    return member->standing == UNBORN || can_run(member->task);
+}
+
 // A thread may have been killed, or block in any call, or not be the one that a signal woke.
 static void give_up_on_stragglers(const Pace *pace, unsigned patiences) {
     FOR_EACH_MEMBER(each) {
         if (each == pace->member || each->standing > WOKEN || each->clock >= pacing->horizon)
             continue;
-        bool is_coming = each->standing == UNBORN || can_run(each->task);
-        if (!is_coming || patiences >= MOST_PATIENCES)
+        if (!is_coming(each) || patiences >= MOST_PATIENCES)
             each->standing = each->standing == UNBORN ? GONE : each->standing == WOKEN ? ASLEEP : ADRIFT;
     }
 }
@@ -329,7 +332,7 @@ static bool has_stood_still(const Pace *pace) {
         time_ns(CLOCK_MONOTONIC) - pace->entered_ns < LONG_WAIT_NS)
         return false;
     FOR_EACH_MEMBER(each)
-        if (each->standing == UNBORN || (each->standing <= WOKEN && can_run(each->task)))
+        if (each->standing <= WOKEN && is_coming(each))
             return false;
     return true;
 }

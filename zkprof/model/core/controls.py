@@ -38,6 +38,11 @@ class Sample(NamedTuple):
     lengths: Floats
     strata: Sequence[NDArray[np.bool_]]
 
+    @property
+    def is_of_events(self) -> list[bool]:
+        """By column: whether it counts events, and not cycles or slots."""
+        return [table == "events" for table, _ in self.columns]
+
 
 def controls_of(core: CoreDescription, memory: MemoryTiming) -> tuple[Control, ...]:
     """A miss exposes between none of its latency and all of it. The store buffer hides most of a store's."""
@@ -91,8 +96,7 @@ def slopes_of(sample: Sample, kinds: Sequence[Control], width: int) -> Floats:
         return found
 
     doubts, is_free = np.array([each.usual_cycles for each in kinds]), [not each.is_fixed for each in kinds]
-    is_of_events = [table == "events" for table, _ in sample.columns]
-    slopes: Floats = np.where(is_of_events, fitted(doubts), fitted(doubts * is_free))
+    slopes: Floats = np.where(sample.is_of_events, fitted(doubts), fitted(doubts * is_free))
     return slopes
 
 

@@ -54,7 +54,7 @@ def estimated(
     controls = np.column_stack([events.seen(each.kind, each.levels) for each in kinds]) / lengths[:, None]
     sample = Sample(list(columns), rates, controls, lengths, [own for own in members.values() if own.any()])
     slopes = slopes_of(sample, kinds, core.parameters.width)
-    strata, is_of_events = [], [table == "events" for table, _ in columns]
+    strata = []
     for key, count in sorted(instructions.items()):
         # A stratum without windows is taken to be like the rest of its side.
         like = next(
@@ -65,7 +65,8 @@ def estimated(
         own_slopes = slopes * np.array([each is not None for each in totals])[:, None]
         residuals = rates[like] - exposed(controls[like], kinds) @ own_slopes
         excess = np.nan_to_num(np.array(totals, float) - count * weights @ controls[like])
-        found = count * weights @ rates[like] + np.where(is_of_events, excess @ slopes, exposed(excess, kinds) @ slopes)
+        correction = np.where(sample.is_of_events, excess @ slopes, exposed(excess, kinds) @ slopes)
+        found = count * weights @ rates[like] + correction
         values, times = dict(zip(columns, found.tolist(), strict=True)), count * weights / lengths[like]
         for column, more in _string_correction(events, key, times, like, core, memory):
             values[column] += more

@@ -42,7 +42,8 @@ def of_stratum(
     for level, line_cycles in zip(BEYOND_L2, memory.line_cycles[1:], strict=True):
         if (total := events.total(key, EventKind.PREFETCH, [level])) is None:
             continue
-        stood_for = times * events.seen(EventKind.PREFETCH, [level])[like]
+        met = events.seen(EventKind.PREFETCH, [level])[like]
+        stood_for = times * met
         seen = float(stood_for.sum())
         unseen = max(_BURST_SHARE * total - seen, 0)
         utilisation = min(total * line_cycles / max(_BURST_SHARE * cycles, 1), 1)  # of the link, in a burst
@@ -53,7 +54,7 @@ def of_stratum(
         most = np.maximum(starts, late.sum() * starts / starts.sum())
         loads = float(np.clip(late[0], late.sum() - most[1], most[0]))
         found |= dict(zip(_columns(level), (loads, late.sum() - loads), strict=True))
-        unsampled = max(1 - float((stood_for / times).sum()) / max(total, 1), 0)
+        unsampled = max(1 - float(met.sum()) / max(total, 1), 0)
         variance = total**2 * unsampled * _variance_of_share(late.sum() / max(total, 1), stood_for)
         found["events", f"variance_of_late_from_{level.name.lower()}"] = variance
     return found
