@@ -23,7 +23,11 @@ CORE = (
     *("pacing.c", "waits.c"),
 )
 _FLAGS = ("-O2", "-std=gnu11", "-fno-strict-aliasing", "-fno-stack-protector", "-fcf-protection=none")
-_FAST_PATH = {"avx2": "-mavx2", "bmi1": "-mbmi", "bmi2": "-mbmi2"}
+# By the host's flags that each needs. VBMI2 leaves out the CPUs that AVX-512 slows down.
+_FAST_PATHS = {
+    ("avx2", "bmi1", "bmi2"): ("-mavx2", "-mbmi", "-mbmi2"),
+    ("avx512_vbmi2", "avx512vl", "avx512dq", "avx512bw"): ("-DSIFTS_WITH_AVX512",),
+}
 _LEFT_OUT = ("CLIENTS", "DOCS", "EXT", "SAMPLES", "TESTS", "TOOLS")
 # It finds modules that Android's loader has mapped, by reading the whole memory map at each new piece of JIT code.
 _DROPPED_CALL = ("core/vmareas.c", b"os_check_new_app_module(dcontext, pc);")
@@ -71,7 +75,8 @@ def compiled(
 ) -> Path:
     """Return the program. `made_for` is what else it depends on, and `beside` the files that it needs links to."""
     has = kernel.fields(Path("/proc/cpuinfo").read_text()).get("flags", "").split()
-    flags = [*_FLAGS, event_kinds_flag(), *(_FAST_PATH.values() if set(_FAST_PATH) <= set(has) else ())]
+    fast = [flag for needed, own in _FAST_PATHS.items() if set(needed) <= set(has) for flag in own]
+    flags = [*_FLAGS, event_kinds_flag(), *fast]
     paths = [SOURCES / file for file in files]
     digest = _digest(sources_digest(), [path.read_bytes() for path in paths], flags, list(map(str, options)), made_for)
 

@@ -78,6 +78,12 @@ def test_signals_and_faults_reach_the_program_with_its_registers_whole(tmp_path,
     assert trace(compiled(tmp_path, source), engine=engine)("stores") > 5000
 
 
+def test_a_branch_that_has_lost_its_target_is_taken_again_with_the_stack_as_it_was(tmp_path):
+    # It goes to -1, as in DynamoRIO's race. Its push then leaves a true target for the second try.
+    lost = "mov rbx, rsp; mov qword ptr [rsp - 8], -1; call [rsp - 8]; pop rax; cmp rbx, rsp; je 2f; ud2\n2: "
+    assert trace(assembled(tmp_path, lost + COUNTED))("opcode_count", "rcl") == 12345
+
+
 def test_a_crash_under_dynamorio_falls_back_to_valgrind_and_says_so(cli, tmp_path):
     program = compiled(tmp_path, DIES_UNDER_DYNAMORIO)
     assert "Trying again, under Valgrind" in measure(cli, "--", program).err
@@ -257,7 +263,7 @@ def test_the_engines_agree_on_a_proof(cli, toolchain):
 def test_forty_traces_of_a_proof_give_forty_results(cli, toolchain):
     counts, retries = [], 0
     for _ in range(40):
-        flags = ("--sizes", 12, "--stages", "prove", "--witness", "random", "--collect", "trace")
+        flags = ("--sizes", 12, "--stages", "prove", "--witness", "random", "--collect", "trace", "--threads", 2)
         retries += cli("profile", *flags, "--fresh", "--out", "run").err.count("Trying again")
         counts.append(only(whole_stages("run"), metric="instructions", scope="process", basis="traced").value)
         shutil.rmtree("run")

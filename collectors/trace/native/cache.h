@@ -23,7 +23,8 @@ typedef struct {
     Entry *entries; // in each set, the most recently used first
     Shape shape;
     uint32_t stride;
-    uint32_t shuffled; // the bits of a line that change with its page's place in physical memory
+    uint32_t shuffled;   // the bits of a line that change with its page's place in physical memory
+    uint64_t reciprocal; // of its sets, for a remainder without a division (Lemire, Kaser and Kurz, 2019)
 } Cache;
 
 static const uint32_t PAGE_HASH = 0x9e3779b1u;
@@ -41,10 +42,9 @@ ALWAYS_INLINE bool is_line(Entry entry, Line line) {
 }
 
 ALWAYS_INLINE Entry *cache_set(const Cache *cache, Line line) {
-    uint32_t sets = cache->shape.sets;
     if (cache->shuffled)
         line ^= hash_of_group(line / LINES_PER_PAGE) * LINES_PER_PAGE & cache->shuffled;
-    return cache->entries + (uint64_t)((sets & (sets - 1)) ? line % sets : line & (sets - 1)) * cache->stride;
+    return cache->entries + (uint64_t)((__uint128_t)(cache->reciprocal * line) * cache->shape.sets >> 64) * cache->stride;
 }
 
 // Which way hits cannot be foreseen, so with AVX2 sets of up to 16 ways are searched and shifted without a branch.

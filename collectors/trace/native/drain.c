@@ -10,6 +10,7 @@
 #include "sifting.h"
 
 enum { PAGE_BYTES = LINE_BYTES * LINES_PER_PAGE, LOOK_AHEAD = 6, LONGEST_RECENT = 1 << 16, LONGEST_STRETCH = 1 << 17 };
+enum { BORROWINGS_IN_ONE_PLACE = 16, PLACES_APART = RUN_TABLES / 2 + 1 };
 static const uint64_t LONGEST_STRING = 1ull << 40;
 
 ALWAYS_INLINE Level1 *level_of(Core *core, bool is_code, Feed feed) {
@@ -128,7 +129,7 @@ ALWAYS_INLINE uint32_t use_usual(Turn *turn, Core *core, const uint64_t *record,
 
 // A branch's outcome is where the next block starts.
 ALWAYS_INLINE void resolve(Turn *turn, Core *core, const Block *block, uint32_t target, Feed feed) {
-    Bias *bias = (Bias *)&core->runs[block->number], taken = target != block->after, last = *bias;
+    Bias *bias = &core->biases[block->number], taken = target != block->after, last = *bias;
     if (MOSTLY(last == taken))
         return;
     BranchKind kind = INDIRECT_BRANCH;
@@ -149,13 +150,14 @@ typedef struct {
     const void *records, *end;
     uint32_t instructions;
     Phase phase;
+    uint64_t *runs; // by block
 } Stretch;
 
 // It ends the stretch after the record that reaches its count of instructions, and leaves there the true count.
 ALWAYS_INLINE void simulate(Thread *thread, Stretch *stretch, Feed feed) {
     Turn *turn = &thread->turn;
     Core *core = thread->core;
-    const Phase phase = stretch->phase;
+    uint64_t *runs = stretch->runs;
     const uint32_t stop = core->position + stretch->instructions;
     uint32_t now = core->now, clock = core->position, counted = clock;
     const Block *block = block_of(thread->previous); // Head 0 stands for an empty block.
@@ -164,14 +166,16 @@ ALWAYS_INLINE void simulate(Thread *thread, Stretch *stretch, Feed feed) {
         ahead += words_of(*ahead);
     for (; record < end && (int32_t)(clock - stop) < 0; record += words_of(*record)) {
         __builtin_prefetch(block_of(*ahead));
-        __builtin_prefetch(&core->runs[number_in(*ahead)]);
+        __builtin_prefetch(&core->biases[number_in(*ahead)]);
+        if (feed != SLICE)
+            __builtin_prefetch(&runs[number_in(*ahead)]);
         ahead += words_of(*ahead);
         const Block *previous = block;
         block = block_of(*record);
         turn->clock = clock;
         clock += block->instructions;
         if (feed != SLICE)
-            core->runs[number_in(*record)].counts[phase] += ONE_RUN;
+            runs[number_in(*record)]++;
         resolve(turn, core, previous, block->start, feed);
         now = use_usual(turn, core, record, now, feed);
         if (RARELY(block->is_unusual)) {
@@ -246,21 +250,20 @@ static void use_picked(Turn *turn, const uint64_t *words, unsigned length, const
 }
 
 // Counts the runs of heads until their instructions reach `most`. Returns how many heads that took.
-ALWAYS_INLINE unsigned count_runs(Thread *thread, const uint32_t *heads, unsigned count, Phase phase, uint32_t most,
+ALWAYS_INLINE unsigned count_runs(Thread *thread, const uint32_t *heads, unsigned count, uint64_t *runs, uint32_t most,
                                   uint32_t *instructions) {
-    uint64_t *counts = &thread->core->runs->counts[phase];
     uint32_t sum = 0, at = 0;
     for (; at + 4 <= count && sum + 4 * MAX_BLOCK_INSTRUCTIONS < most; at += 4) {
         // Loaded first, for a host whose loads may not pass a store.
         const uint32_t four[] = {heads[at], heads[at + 1], heads[at + 2], heads[at + 3]};
 #pragma GCC unroll 4
         for (unsigned nth = 0; nth < 4; nth++) {
-            counts[PHASES * number_in(four[nth])] += ONE_RUN;
+            runs[number_in(four[nth])]++;
             sum += instructions_in(four[nth]);
         }
     }
     for (; at < count && sum < most; at++) {
-        counts[PHASES * number_in(heads[at])] += ONE_RUN;
+        runs[number_in(heads[at])]++;
         sum += instructions_in(heads[at]);
     }
     thread->last_block = number_in(heads[at - 1]);
@@ -297,7 +300,7 @@ static __attribute__((noinline)) void simulate_sampled_pages(Thread *thread, Str
     }
     for (Sifted sifted; records < end && done < stretch->instructions; done += instructions) {
         unsigned length = sift(records, end, &sifted), most = stretch->instructions - done;
-        unsigned counted = count_runs(thread, sifted.heads, sifted.head_count, stretch->phase, most, &instructions);
+        unsigned counted = count_runs(thread, sifted.heads, sifted.head_count, stretch->runs, most, &instructions);
         if (RARELY(counted < sifted.head_count))
             for (length = 0; counted--;)
                 length += words_of(records[length]);
@@ -364,7 +367,16 @@ static void play(Thread *thread, Stretch *stretch) {
 
 static void count_blocks(Thread *thread, Stretch *stretch) {
     const uint32_t *heads = stretch->records, *end = stretch->end;
-    stretch->end = heads + count_runs(thread, heads, end - heads, stretch->phase, stretch->instructions, &stretch->instructions);
+    stretch->end = heads + count_runs(thread, heads, end - heads, stretch->runs, stretch->instructions, &stretch->instructions);
+}
+
+// There are as many as there can be threads. A thread seldom moves, so it seldom asks where it is.
+static Runs *borrow_runs(Thread *thread) {
+    if (thread->borrowings++ % BORROWINGS_IN_ONE_PLACE == 0)
+        system_call(__NR_getcpu, (long)&thread->host_cpu, 0, 0, 0, 0, 0);
+    for (unsigned place = thread->host_cpu;; place += PLACES_APART)
+        if (!__atomic_exchange_n(&trace->runs[place % RUN_TABLES].is_lent, true, __ATOMIC_ACQUIRE))
+            return &trace->runs[place % RUN_TABLES];
 }
 
 void thread_drain_and_go_on(Thread *thread, const void *records, const void *end) {
@@ -372,8 +384,11 @@ void thread_drain_and_go_on(Thread *thread, const void *records, const void *end
         return;
     Phase phase = __atomic_load_n(&trace->phase, __ATOMIC_RELAXED);
     while (records < end) {
-        Stretch stretch = {records, end, trace->is_sampled ? LONGEST_STRETCH : until_sample(thread), phase};
+        Runs *runs = borrow_runs(thread);
+        uint32_t longest = trace->is_sampled ? LONGEST_STRETCH : until_sample(thread);
+        Stretch stretch = {records, end, longest, phase, runs->counts[phase]};
         (trace->machine_count ? play : count_blocks)(thread, &stretch);
+        __atomic_store_n(&runs->is_lent, false, __ATOMIC_RELEASE);
         uint64_t steps = stretch.instructions + thread->turn.moved_bytes / STRING_BYTES_PER_STEP;
         if (!trace->is_sampled)
             sample_last_block(thread, stretch.instructions, phase);

@@ -18,7 +18,7 @@
 #include "x86.h"
 
 enum { NO_SPACE = -28, MOST_RECOVERIES = 1000, PAGE = 4096, LONG_STRING = 4096, MOST_DUE_WORDS = 12 };
-enum { CURSOR_SLOT, SPILL_SLOT, SECOND_SPILL_SLOT, ROUTINE_SLOT, BRANCH_SLOT, SLOTS };
+enum { CURSOR_SLOT, SPILL_SLOT, SECOND_SPILL_SLOT, ROUTINE_SLOT, SLOTS };
 // Byte 2 of the cursor is 0 until the buffer is full, which can be tested without the flags.
 enum { BUFFER_ALIGNMENT = 1 << 24, BUFFER_SPACE = 2 * BUFFER_ALIGNMENT };
 
@@ -155,13 +155,6 @@ static void insert(const Translation *block, instr_t *where, const Code *code) {
     instr_set_raw_bytes(carrier, (byte *)code->bytes, code->length);
     instr_set_operands_valid(carrier, true);
     instrlist_meta_preinsert(block->code, where, carrier);
-}
-
-static void set_slot(const Translation *block, instr_t *where, unsigned which, uint64_t value) {
-    Code code = {0};
-    add_thread_local_constant(&code, slot(which), (uint32_t)value);
-    add_thread_local_constant(&code, slot(which) + 4, value >> 32);
-    insert(block, where, &code);
 }
 
 static unsigned number_of(reg_id_t id) {
@@ -362,22 +355,25 @@ static void note_accesses(Translation *block, instr_t *instruction, bool is_stri
 }
 
 // If one thread flushes a block just as another branches to it indirectly, DynamoRIO loses the target and goes to
-// address -1. A JIT compiler meets that race in one run of four. So each such branch leaves its own address, above
-// what it does to rsp, and `recover` takes it again.
-static void note_indirect_branch(const Translation *block, instr_t *branch) {
-    int16_t stack_change = instr_is_call(branch) ? -8 : instr_is_return(branch) ? 8 : 0;
-    if (instr_is_return(branch) && opnd_is_immed_int(instr_get_src(branch, 0)))
-        stack_change += opnd_get_immed_int(instr_get_src(branch, 0));
-    set_slot(block, branch, BRANCH_SLOT, (uint64_t)instr_get_app_pc(branch) << 16 | (uint16_t)stack_change);
-}
-
-static bool recover(State *state, dr_mcontext_t *registers) {
-    uint64_t note = (uint64_t)state->cursor[BRANCH_SLOT - CURSOR_SLOT];
+// address -1. A JIT compiler meets that race in one run of four. The last record names the branch, which is taken again.
+static bool recover(void *context, dr_mcontext_t *registers) {
+    State *state = state_of(context);
     if (registers->pc != (app_pc)-1 || ++state->recoveries > MOST_RECOVERIES) // The program may really go there.
         return false;
-    registers->pc = (app_pc)(note >> 16);
-    registers->xsp -= (int16_t)note;
-    return true;
+    drain(state);
+    const Listing *listing = &trace->listings[state->thread.last_block];
+    instr_t branch;
+    instr_init(context, &branch);
+    bool is_found = decode(context, (byte *)trace->code_space + listing->code + listing->last_instruction, &branch) &&
+                    instr_is_mbr(&branch);
+    if (is_found) {
+        registers->pc = (app_pc)(listing->address + listing->last_instruction);
+        registers->xsp += instr_is_call(&branch) ? 8 : instr_is_return(&branch) ? -8 : 0;
+        if (instr_is_return(&branch) && opnd_is_immed_int(instr_get_src(&branch, 0)))
+            registers->xsp -= opnd_get_immed_int(instr_get_src(&branch, 0));
+    }
+    instr_free(context, &branch);
+    return is_found;
 }
 
 static void note_instruction(Translation *block, instr_t *instruction) {
@@ -438,8 +434,6 @@ static dr_emit_flags_t on_block(void *context, void *tag, instrlist_t *code, boo
     if (!last)
         return DR_EMIT_DEFAULT;
     instr_t *where = last;
-    if (instr_is_mbr(last))
-        note_indirect_branch(&block, last);
     if (!leaves_block(last))
         instrlist_meta_append(code, where = INSTR_CREATE_label(context));
     end_block(&block, where, last, translating);
@@ -505,7 +499,7 @@ static void after_call(void *context, int number) {
 }
 
 static dr_signal_action_t on_signal(void *context, dr_siginfo_t *signal) {
-    if (signal->sig == SIGSEGV && recover(state_of(context), signal->mcontext))
+    if (signal->sig == SIGSEGV && recover(context, signal->mcontext))
         return DR_SIGNAL_REDIRECT;
     process_signalled(signal->sig == SIGPIPE);
     return DR_SIGNAL_DELIVER;

@@ -240,28 +240,29 @@ static void note_outcome(Turn *turn, unsigned machine, Event event, Demand deman
         add_note(turn, note);
 }
 
-// Returns the donor for requests of this block and kind, at this place in a page, and the tag that it must have.
-ALWAYS_INLINE Outcome *donor_for(const Play *play, Event event, Demand demand, uint8_t *tag) {
-    uint64_t key = hash_to(event.block * DEMANDS + demand, DONOR_BITS + 8);
-    *tag = (uint8_t)key;
-    return &play->own->donors[((key >> 8) + event.line % LINES_PER_PAGE) % (1 << DONOR_BITS)];
+// Of 8 bits for a tag, and above them DONOR_BITS for a place.
+ALWAYS_INLINE uint32_t donor_key(Event event, Demand demand) {
+    return hash_to(event.block * DEMANDS + demand, DONOR_BITS + 8);
+}
+
+// The donor for requests of one block and kind, at this place in a page.
+ALWAYS_INLINE Donor *donor_for(const Play *play, uint32_t key, Line line) {
+    return &play->own->donors[((key >> 8) + line % LINES_PER_PAGE) % (1 << DONOR_BITS)];
 }
 
 ALWAYS_INLINE void donate(const Play *play, Event event, Outcome outcome) {
-    uint8_t tag;
-    Outcome *donor = donor_for(play, event, event.kind, &tag);
-    outcome.tag = tag;
-    *donor = play->own->any_donors[event.kind][event.line % LINES_PER_PAGE] = outcome;
+    uint32_t key = donor_key(event, event.kind);
+    *donor_for(play, key, event.line) = play->own->any_donors[event.kind][event.line % LINES_PER_PAGE] =
+        (Donor)outcome.lead << 16 | outcome.entry_level << 12 | outcome.prefetch_level << 10 | outcome.level << 8 | key % 256;
 }
 
 // A miss in a window is taken to fare as the sample's latest that was most like it. Before any, all is cold.
 ALWAYS_INLINE void impute(const Play *play, Event event) {
-    uint8_t tag;
-    Outcome outcome = *donor_for(play, event, event.detail, &tag);
-    if (!outcome.level || outcome.tag != tag)
-        outcome = play->own->any_donors[event.detail][event.line % LINES_PER_PAGE];
-    if (!outcome.level)
-        outcome.level = FROM_MEMORY;
+    uint32_t key = donor_key(event, event.detail);
+    Donor donor = *donor_for(play, key, event.line);
+    if (!donor || donor % 256 != key % 256)
+        donor = play->own->any_donors[event.detail][event.line % LINES_PER_PAGE];
+    Outcome outcome = {donor >> 16, donor ? donor >> 8 & 3 : FROM_MEMORY, donor >> 10 & 3, donor >> 12 & 3};
     note_outcome(play->turn, play->machine, event, event.detail, as_reported(outcome, event.is_in_string));
 }
 
@@ -332,7 +333,6 @@ void hierarchy_play(Turn *turn, unsigned machine) {
         const Event *ahead = event + LOOK_AHEAD;
         __builtin_prefetch(cache_set(&play.l2, ahead->line));
         __builtin_prefetch(cache_set(&play.llc, ahead->line));
-        __builtin_prefetch(cache_set(&play.tlb, ahead->line / LINES_PER_PAGE));
         __builtin_prefetch(&play.counts->by_block[ahead->block]);
         play.block = event->block;
         play.when = event->when;

@@ -44,24 +44,23 @@ static void write_block_counts(FILE *file, Phase phase) {
     }
 }
 
-// A thread runs few of the blocks, and to read a hole in the trace's memory would fill it.
-static void add_runs(int memory, const Core *core, Runs *sums) {
-    const off_t first = (const char *)core->runs - (const char *)trace, end = first + trace->block_count * sizeof(Runs);
+// Few of the tables were used, and to read a hole in the trace's memory would fill it.
+static void add_runs(int memory, const uint64_t *runs, uint64_t *sums) {
+    const off_t first = (const char *)runs - (const char *)trace, end = first + trace->block_count * sizeof *runs;
     for (off_t at = first, hole; (at = lseek(memory, at, SEEK_DATA)) >= 0 && at < end; at = hole) {
         hole = lseek(memory, at, SEEK_HOLE);
-        for (size_t block = (at - first) / sizeof(Runs); block < ((hole < end ? hole : end) - first) / sizeof(Runs); block++)
-            for (Phase phase = 0; phase < PHASES; phase++)
-                sums[block].counts[phase] += core->runs[block].counts[phase] / ONE_RUN;
+        for (size_t block = (at - first) / sizeof *runs; block < ((hole < end ? hole : end) - first) / sizeof *runs; block++)
+            sums[block] += runs[block];
     }
 }
 
 void write_counts(FILE *file, int memory) {
-    static Runs sums[MAX_BLOCKS];
-    for (unsigned core = 0; core < trace->core_count; core++)
-        add_runs(memory, trace->cores[core], sums);
+    static uint64_t sums[PHASES][MAX_BLOCKS];
     for (Phase phase = 0; phase < PHASES; phase++) {
+        for (unsigned table = 0; table < RUN_TABLES; table++)
+            add_runs(memory, trace->runs[table].counts[phase], sums[phase]);
         for (uint32_t block = 0; block < trace->block_count; block++)
-            write_count(file, (Count){block, phase, 0, sums[block].counts[phase]});
+            write_count(file, (Count){block, phase, 0, sums[phase][block]});
         write_block_counts(file, phase);
     }
 }

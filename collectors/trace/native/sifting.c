@@ -1,6 +1,40 @@
 #include "sifting.h"
 
-#ifdef __AVX2__
+// Takes vectors of the lower and upper halves of addresses. The result's top bits are 0 for those in sampled pages.
+enum { GROUP_SHIFT = PAGE_BITS + PAGE_SAMPLING_BITS, SAMPLE_SHIFT = 32 - PAGE_SAMPLING_BITS };
+#define OFF_THE_SAMPLE(low, high) \
+    (((low) >> GROUP_SHIFT | (high) << (32 - GROUP_SHIFT)) * PAGE_HASH ^ (low) << (32 - GROUP_SHIFT))
+
+// Each version of sift_vectors returns how many words it took.
+#if defined(__AVX2__) && defined(SIFTS_WITH_AVX512)
+typedef uint32_t Halves __attribute__((vector_size(64)));
+
+// Only this function has AVX-512, or DynamoRIO would save those registers in programs that do not use them.
+static __attribute__((target("avx512vbmi2,avx512vl,avx512dq,avx512bw"))) unsigned
+sift_vectors(const uint64_t *words, unsigned length, Sifted *sifted) {
+    const Halves evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    const __m512i visit = _mm512_set1_epi32(1 << (VISIT_BIT - 32)), top = _mm512_set1_epi32(~0u << SAMPLE_SHIFT);
+    uint32_t *heads = sifted->heads;
+    uint16_t *picked = sifted->picked;
+    __m256i places = _mm512_cvtepi32_epi16((__m512i)(evens / 2));
+    unsigned at = 0;
+    for (; at + 16 <= length; at += 16, places = _mm256_add_epi16(places, _mm256_set1_epi16(16))) {
+        __m512i one = _mm512_loadu_si512(words + at), other = _mm512_loadu_si512(words + at + 8);
+        __m512i low = _mm512_permutex2var_epi32(one, (__m512i)evens, other);
+        __m512i high = _mm512_permutex2var_epi32(one, (__m512i)(evens + 1), other);
+        __m512i off = (__m512i)OFF_THE_SAMPLE((Halves)low, (Halves)high);
+        __mmask16 are_heads = _mm512_movepi32_mask(high);
+        __mmask16 are_picked = _mm512_testn_epi32_mask(_mm512_mask_andnot_epi32(off, are_heads, high, visit), top);
+        _mm512_storeu_si512(heads, _mm512_mask_compress_epi32(low, are_heads, low));
+        _mm256_storeu_si256((__m256i *)picked, _mm256_mask_compress_epi16(places, are_picked, places));
+        heads += __builtin_popcount(are_heads);
+        picked += __builtin_popcount(are_picked);
+    }
+    sifted->head_count = heads - sifted->heads;
+    sifted->picked_count = picked - sifted->picked;
+    return at;
+}
+#elif defined(__AVX2__)
 // For each mask of eight bits, the places of those that are set, a byte each.
 #define PLACE(mask, bit) ((uint64_t)((mask) >> (bit) & 1) * (bit) << 8 * __builtin_popcount((mask) & ((1 << (bit)) - 1)))
 #define PLACES(mask) \
@@ -16,9 +50,7 @@ ALWAYS_INLINE __m128i places_of(unsigned mask) {
     return _mm_loadl_epi64((const __m128i *)&PLACES_OF[mask]);
 }
 
-// Returns how many words it took.
-ALWAYS_INLINE unsigned sift_by_eights(const uint64_t *words, unsigned length, Sifted *sifted) {
-    enum { GROUP_SHIFT = PAGE_BITS + PAGE_SAMPLING_BITS };
+ALWAYS_INLINE unsigned sift_vectors(const uint64_t *words, unsigned length, Sifted *sifted) {
     uint32_t *heads = sifted->heads;
     uint16_t *picked = sifted->picked;
     __m128i first = _mm_setzero_si128();
@@ -28,8 +60,7 @@ ALWAYS_INLINE unsigned sift_by_eights(const uint64_t *words, unsigned length, Si
         const float *pairs = (const float *)(words + at);
         __m256 one = _mm256_loadu2_m128(pairs + 8, pairs), other = _mm256_loadu2_m128(pairs + 12, pairs + 4);
         Halves low = (Halves)_mm256_shuffle_ps(one, other, 0x88), high = (Halves)_mm256_shuffle_ps(one, other, 0xdd);
-        Halves hash = (low >> GROUP_SHIFT | high << (32 - GROUP_SHIFT)) * PAGE_HASH;
-        Halves is_sampled = (Halves)((hash ^ low << (32 - GROUP_SHIFT)) >> (32 - PAGE_SAMPLING_BITS) == 0);
+        Halves is_sampled = (Halves)(OFF_THE_SAMPLE(low, high) >> SAMPLE_SHIFT == 0);
         unsigned are_heads = _mm256_movemask_ps((__m256)high);
         unsigned are_picked =
             _mm256_movemask_ps(_mm256_blendv_ps((__m256)is_sampled, (__m256)(high << (63 - VISIT_BIT)), (__m256)high));
@@ -51,7 +82,7 @@ unsigned sift(const uint64_t *records, const uint64_t *end, Sifted *sifted) {
         length++;
     sifted->head_count = sifted->picked_count = 0;
 #ifdef __AVX2__
-    at = sift_by_eights(records, length, sifted);
+    at = sift_vectors(records, length, sifted);
 #endif
     for (; at < length; at++) {
         uint64_t word = records[at];

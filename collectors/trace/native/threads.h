@@ -12,7 +12,7 @@ typedef struct {
     int32_t process;
     uint64_t previous;                   // names the block whose branch the next record resolves
     uint64_t sample_count, until_sample; // of the opcodes by stack
-    uint32_t number, last_block, drains;
+    uint32_t number, last_block, drains, borrowings, host_cpu;
     uint64_t previous_in_piece, calls_in_pieces;
     Piece *piece;        // that is open
     const Piece *closed; // the last, where it ended, and on which side

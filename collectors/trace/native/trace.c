@@ -65,8 +65,8 @@ void *trace_allocate(uint64_t bytes) {
 
 static Cache shared_cache(Cache *instance, Shape shape) {
     if (!instance->entries)
-        *instance =
-            (Cache){trace_allocate((uint64_t)shape.sets * stride_of(shape) * sizeof(Entry)), shape, stride_of(shape)};
+        *instance = (Cache){trace_allocate((uint64_t)shape.sets * stride_of(shape) * sizeof(Entry)), shape,
+                            stride_of(shape), .reciprocal = shape.sets ? UINT64_MAX / shape.sets + 1 : 0};
     return *instance;
 }
 

@@ -69,8 +69,10 @@ typedef struct {
     uint16_t lead; // in instructions, if it was prefetched
     uint8_t level, prefetch_level;
     uint8_t entry_level; // where a page walk found its last entry, or FROM_L1 without a walk
-    uint8_t tag;
-} __attribute__((aligned(8))) Outcome;
+} Outcome;
+
+// An Outcome and a tag, as one word: a load of several recent stores would wait for them all to retire.
+typedef uint32_t Donor;
 
 // How many lines have come into an L2, and how many of them from DRAM.
 typedef struct {
@@ -91,14 +93,15 @@ typedef struct {
     Fills fills;
     TableLine table_lines[TABLE_LINES];
     // In a sampled trace, the sample's latest outcomes at each place in a page: by block, and of any block.
-    Outcome donors[1 << DONOR_BITS], any_donors[DEMANDS][LINES_PER_PAGE];
+    Donor donors[1 << DONOR_BITS], any_donors[DEMANDS][LINES_PER_PAGE];
 } Hierarchy;
 
-// What a core keeps for each block, small enough that the hot loop seldom waits for it.
+// How often each block has run. Threads borrow these, so that each stays in the caches of one of the host's CPUs.
 typedef struct {
-    uint64_t counts[PHASES]; // in units of ONE_RUN. The first one's lowest byte is the Bias of the block's branch.
-} Runs;
-enum { ONE_RUN = 256 };
+    uint64_t counts[PHASES][MAX_BLOCKS];
+    bool is_lent;
+} __attribute__((aligned(LINE_BYTES))) Runs;
+enum { RUN_TABLES = MAX_CORES };
 
 // A line of code that has missed L1 in a slice.
 typedef struct {
@@ -133,7 +136,7 @@ typedef struct {
     Cleared cleared[CLEARED_PAGES];
     uint32_t recent_branches[RECENT_BRANCHES]; // as blocks
     Hierarchy of[MAX_MACHINES];
-    Runs runs[MAX_BLOCKS] __attribute__((aligned(LINE_BYTES)));
+    Bias biases[MAX_BLOCKS]; // of each block's branch
 } Core;
 
 typedef struct {
@@ -188,6 +191,8 @@ typedef struct {
 
     Lock windows_lock;
     Windows windows;
+
+    Runs runs[RUN_TABLES];
 
     Lock lock; // for all that follows
     uint64_t instructions;

@@ -67,12 +67,6 @@ static inline void add_thread_local(Code *code, Opcode opcode, unsigned number, 
     add_bytes(code, offset, 4);
 }
 
-// mov dword gs:[offset], value
-static inline void add_thread_local_constant(Code *code, uint32_t offset, uint32_t value) {
-    add_bytes(code, 0x2504c765, 4);
-    add_bytes(code, offset | (uint64_t)value << 32, 8);
-}
-
 // Unless byte 2 of rcx is 0, jumps to the routine that gs:[offset] names, with the way back in rcx.
 static inline void add_call_unless_byte_2_is_0(Code *code, uint32_t offset) {
     add_bytes(code, 0xc90f, 2);           // bswap ecx
