@@ -66,6 +66,7 @@ def test_a_sleep_lasts_as_long_as_was_asked(shapes):
 def test_a_short_sleep_beside_work_lasts_as_long_as_was_asked_and_linuxs_slack(shapes):
     schedule = traced(shapes, "naps", 2)[1]
     assert schedule.naps_s.sum() + schedule.sleep_s == pytest.approx(ROUNDS * (30e-6 + 50e-6), rel=0.1)
+    assert ROUNDS <= schedule.wakes.sum() <= ROUNDS + 3  # Its core must wake after each, as for its start and its join.
 
 
 @pytest.mark.slow

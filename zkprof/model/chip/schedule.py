@@ -29,7 +29,7 @@ class Schedule:
     threads: Integers  # by phase
     critical: Integers  # its kernel; one past them where the path does no work
     span: Floats
-    wakes: Floats  # on the critical path
+    wakes: Floats  # on the critical path, by another thread or at the end of a nap
     naps_s: Floats  # likewise: short sleeps, while other threads may work
     work: Floats  # by phase and kernel
     overhead: Floats  # the part of that which grows with the count of workers
@@ -81,7 +81,7 @@ class Schedule:
             threads=keys // (count + 1),
             critical=keys % (count + 1),
             span=np.bincount(phase, lengths).astype(float),
-            wakes=np.bincount(phase[firsts[woken]], minlength=len(keys)).astype(float),
+            wakes=np.bincount(phase[firsts[np.union1d(woken, napped)]], minlength=len(keys)).astype(float),
             naps_s=np.bincount(phase[firsts[napped] - 1], own.gap[napped], len(keys)) / STEPS_PER_S,
             work=work,
             steps=np.bincount(own.kernel, own.steps * (own.role != Role.NAMING), count).astype(float),
