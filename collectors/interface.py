@@ -104,6 +104,10 @@ class Collector(Record):
         """Say why it can run no execution in this scope, if so."""
         return self.obstacle
 
+    def why_not_unasked(self) -> str:
+        """Say why what it can measure here is worth no execution, unless the user names it."""
+        return ""
+
     def why_not_stage(self, prover: str, stage: str) -> str:
         """Say why it has nothing to measure in this prover's stage, if so."""
         return ""

@@ -74,6 +74,9 @@ class Counters(Collector):
     def why_not(self, scope: Scope) -> str:
         return perf_command.why_no_gate(self.tool, scope) if self.recipes else self.obstacle
 
+    def why_not_unasked(self) -> str:
+        return self.obstacle  # Only software events are left.
+
     def passes(self, scope: Scope) -> list[Pass]:
         return [
             Pass(scope=scope, core_type=recipe.core_type, part=part)

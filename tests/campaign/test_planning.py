@@ -11,6 +11,7 @@ from zkprof.campaign.running.runner import rounds
 from zkprof.campaign.spec import Campaign, read_campaign, read_preset, with_flags
 from zkprof.collectors.perf.collector import CoreRecipe, Counters
 from zkprof.collectors.perf.families import find_family
+from zkprof.collectors.registry import COLLECTORS
 from zkprof.collectors.timing.collector import Timing
 from zkprof.errors import BadInput
 from zkprof.machine.placement import CpuPool
@@ -102,6 +103,19 @@ def test_counters_on_a_hybrid_cpu_get_one_core_type_and_workers_to_match(threads
         each.placement.core_type == each.job.of_pass.core_type and each.placement.cores == each.job.threads
         for each in jobs
     )
+
+
+def test_a_preset_runs_nothing_for_software_events_unless_counters_are_named():
+    recipe = CoreRecipe(core_type="", pmu="", family=find_family("generic"), groups=[], refused={})
+
+    def obstacles(obstacle, **flags):
+        counters = Counters(tool="perf 6.1", recipes=[recipe], obstacle=obstacle)
+        collectors = {name: kind() for name, kind in COLLECTORS.items()} | {"counters": counters}
+        jobs = planned(read_preset("smoke"), collectors, **flags)
+        return {each.obstacle for each in jobs if each.job.collector == "counters"}
+
+    assert obstacles("no PMU") == {"no PMU"}
+    assert obstacles("no PMU", collect="time,counters") == obstacles("") == {""}
 
 
 def test_an_old_perf_makes_the_marked_scopes_unavailable():

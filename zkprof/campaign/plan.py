@@ -93,6 +93,8 @@ def _jobs_at(
     pool: CpuPool,
 ) -> Iterator[PlannedJob]:
     offer, obstacle = request.prover.offer, collector.why_not(scope)
+    if request.has_preset_collectors:
+        obstacle = obstacle or collector.why_not_unasked()
     for of_pass in [Pass(scope=scope)] if obstacle else collector.passes(scope):
         obstacle = obstacle or collector.why_not_stage(workload.prover, stage)
         cores = pool.only(of_pass.core_type)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from zkprof.campaign.spec import Block, Campaign, constraints_at
@@ -36,6 +36,7 @@ class Request:
     threads: tuple[int, ...]
     repeat: int
     mode: str
+    has_preset_collectors: bool = field(compare=False)  # and no flag or file named them
 
     def offered_scopes(self, stage: str, among: Sequence[Scope]) -> list[Scope]:
         return [scope for scope in among if scope in self.prover.offer.scopes.get(stage, (Scope.PROCESS,))]
@@ -255,4 +256,5 @@ class _RequestBuilder:
             threads=self._threads(),
             repeat=block.repeat,
             mode=block.trace,
+            has_preset_collectors="collect" in self.suggested,
         )
