@@ -18,7 +18,8 @@ MACHINE_COUNTERS = (
     *("prefetches", "prefetch_dram_reads", "l2_write_backs", "llc_write_backs"),
 )
 BLOCK_COUNTERS = (*MACHINE_COUNTERS, *BRANCH_COUNTERS)  # in the order of the columns of native/trace.h
-FROM_SLICES = (*BRANCH_COUNTERS, *MACHINE_COUNTERS[:3])  # in a sampled trace; the rest are from pages
+# In a sampled trace. The rest, and a part of the misses of L1D, are from pages.
+FROM_SLICES = (*BRANCH_COUNTERS, *MACHINE_COUNTERS[:3])
 
 
 class Mode(StrEnum):

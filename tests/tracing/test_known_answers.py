@@ -319,6 +319,20 @@ def test_a_long_block_of_dependent_loads(tmp_path, engine):
     assert (found("loads"), found("l1d_misses")) == (1000, 2)
 
 
+def test_a_sampled_trace_has_the_l1d_misses_of_copies_that_few_slices_meet(tmp_path):
+    copies, size = 7, 16 * MIB
+    body = f"""
+        mov ebx, {copies}
+        1: mov ecx, 30000000
+        2: dec ecx; jnz 2b
+        lea rsi, [rip + data]; lea rdi, [rsi + {size}]; mov ecx, {size}; rep movsb
+        dec ebx; jnz 1b
+    """
+    found = trace(assembled(tmp_path, body, 2 * size), mode="sampled")
+    for kind in ("load", "store"):
+        assert found(f"l1d_{kind}_misses") == pytest.approx(copies * size / 64, rel=0.05)
+
+
 MIXED_WORK = """
 #include <stdlib.h>
 #include <string.h>

@@ -67,7 +67,8 @@ class Simulated:
             counted = list(map(sum, zip(*(side.slice_instructions for side in self.sides), strict=True)))
             unweighted = [side.unweighted_slice_instructions for side in self.sides]
             known = None if None in unweighted else sum(filter(None, unweighted))
-            return from_slices(groups, counted, self.instructions, known)
+            sampling = self.summary.page_sampling if counters[0] in MISSES["l1d"] else 1
+            return from_slices(groups, counted, self.instructions, known, sampling)
         return from_pages(groups, self.summary.page_sampling)
 
     def dram_bytes(self, machine: int, metric: str) -> Interval:

@@ -20,10 +20,13 @@ def from_pages(groups: Sequence[int], sampling: int) -> Interval:
 
 
 def from_slices(
-    groups: Sequence[int], counted: Sequence[int], instructions: int, unweighted: int | None = None
+    groups: Sequence[int], counted: Sequence[int], instructions: int, unweighted: int | None = None, sampling: int = 1
 ) -> Interval | None:
-    """Scale by instructions. None where too few slices were chosen to tell the error."""
-    if sum(counted) == instructions and unweighted is not None and unweighted >= instructions:
+    """Scale by instructions. None where too few slices were chosen to tell the error.
+
+    `sampling` is that of the pages, if the groups have counts from those too.
+    """
+    if sampling == 1 and sum(counted) == instructions and unweighted is not None and unweighted >= instructions:
         return Interval(sum(groups))
     seen = [(count, length) for count, length in zip(groups, counted, strict=True) if length]
     simulated, size = (sum(counted), _UNWEIGHTED_SLICE) if unweighted is None else (unweighted, SLICE)
@@ -31,7 +34,7 @@ def from_slices(
         return None
     rate = sum(groups) / sum(counted)
     residuals = [count - rate * length for count, length in seen]
-    return _scaled(sum(groups), residuals, instructions / sum(counted), simulated / instructions)
+    return _scaled(sum(groups), residuals, instructions / sum(counted), min(simulated / instructions, 1 / sampling))
 
 
 def _scaled(count: int, residuals: Sequence[float], factor: float, share: float) -> Interval:

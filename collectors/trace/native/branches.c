@@ -3,7 +3,7 @@
 static void mispredict(Turn *turn, Machines owners, const Branch *branch, Feed feed) {
     Misprediction what = branch->kind == INDIRECT_BRANCH ? OF_TARGET : OF_DIRECTION;
     FOR_EACH(owner, owners) {
-        tally(turn, column_of(owner, CONDITIONAL_MISSES + what), branch->block, feed);
+        tally(turn, column_of(owner, CONDITIONAL_MISSES + what), branch->block, 0, feed);
         if (RARELY(turn->noted))
             add_note(turn,
                      (Note){branch->when, 0, 1, trace->predictor_users[owner], MISPREDICTION, what, AT_BRANCH_BEFORE});

@@ -73,8 +73,7 @@ static void keep_within_bound(void) {
     const uint32_t *chosen = trace->windows.chosen;
     const uint32_t most = most_windows();
     // Windows that would have to make way later are not worth their slices.
-    while (trace->is_sampled && trace->has_marks &&
-           chosen[OUTSIDE_MARKS] > (trace->windows.levels[OUTSIDE_MARKS] < START_UP_LEVEL ? EARLY_WINDOWS : most / 2))
+    while (trace->is_sampled && trace->has_marks && 2 * chosen[OUTSIDE_MARKS] > most)
         raise_level(OUTSIDE_MARKS);
     while (chosen[OUTSIDE_MARKS] + chosen[BETWEEN_MARKS] > most)
         raise_level(2 * chosen[OUTSIDE_MARKS] > chosen[BETWEEN_MARKS] ? OUTSIDE_MARKS : BETWEEN_MARKS);

@@ -17,16 +17,20 @@ typedef struct {
     uint64_t *of_stack; // this machine's columns
     Traffic *traffic;
     unsigned machine, prefetch_distance;
-    bool is_inclusive, is_sampled, is_noted, has_huge_pages;
+    bool is_inclusive, is_sampled, is_noted, has_huge_pages, counts_l1d_misses;
     uint32_t block, when;
 } Play;
 
-ALWAYS_INLINE void count(const Play *play, unsigned counter, Line line) {
+ALWAYS_INLINE void count_as(const Play *play, unsigned counter, Line line, unsigned weight) {
     unsigned column = column_of(play->machine, counter);
-    counts_of_block(play->counts, play->block, play->machine)[counter]++;
-    play->of_stack[counter]++;
+    counts_of_block(play->counts, play->block, play->machine)[counter] += weight;
+    play->of_stack[counter] += weight;
     if (play->is_sampled)
-        play->counts->groups[column][scrambled(line / LINES_PER_PAGE) % GROUPS]++;
+        play->counts->groups[column][scrambled(line / LINES_PER_PAGE) % GROUPS] += weight;
+}
+
+ALWAYS_INLINE void count(const Play *play, unsigned counter, Line line) {
+    count_as(play, counter, line, 1);
 }
 
 ALWAYS_INLINE void write_to_dram(const Play *play, Entry entry) {
@@ -241,29 +245,40 @@ static void note_outcome(Turn *turn, unsigned machine, Event event, Demand deman
 }
 
 // Of 8 bits for a tag, and above them DONOR_BITS for a place.
-ALWAYS_INLINE uint32_t donor_key(Event event, Demand demand) {
-    return hash_to(event.block * DEMANDS + demand, DONOR_BITS + 8);
+ALWAYS_INLINE uint32_t donor_key(uint32_t block, Demand demand) {
+    return hash_to(block * DEMANDS + demand, DONOR_BITS + 8);
 }
 
-// The donor for requests of one block and kind, at this place in a page.
-ALWAYS_INLINE Donor *donor_for(const Play *play, uint32_t key, Line line) {
-    return &play->own->donors[((key >> 8) + line % LINES_PER_PAGE) % (1 << DONOR_BITS)];
+// Of the donor for requests of one block and kind, at this place in a page.
+ALWAYS_INLINE unsigned donor_place(uint32_t key, Line line) {
+    return ((key >> 8) + line % LINES_PER_PAGE) % (1 << DONOR_BITS);
 }
 
-ALWAYS_INLINE void donate(const Play *play, Event event, Outcome outcome) {
-    uint32_t key = donor_key(event, event.kind);
-    *donor_for(play, key, event.line) = play->own->any_donors[event.kind][event.line % LINES_PER_PAGE] =
-        (Donor)outcome.lead << 16 | outcome.entry_level << 12 | outcome.prefetch_level << 10 | outcome.level << 8 | key % 256;
+ALWAYS_INLINE void donate(const Play *play, Event event, Outcome outcome, bool is_from_afar) {
+    uint32_t key = donor_key(event.block, event.kind);
+    Donor levels = outcome.entry_level << 12 | outcome.prefetch_level << 10 | outcome.level << 8;
+    play->own->donors[donor_place(key, event.line)] = play->own->any_donors[event.kind][event.line % LINES_PER_PAGE] =
+        (Donor)outcome.lead << 16 | is_from_afar * CAME_FROM_AFAR | levels | key % 256;
 }
 
-// A miss in a window is taken to fare as the sample's latest that was most like it. Before any, all is cold.
+// A miss in a slice is taken to fare as the sample's latest that was most like it.
+ALWAYS_INLINE Donor donor_for(const Hierarchy *own, uint32_t block, Demand demand, Line line) {
+    uint32_t key = donor_key(block, demand);
+    Donor donor = own->donors[donor_place(key, line)];
+    return donor && donor % 256 == key % 256 ? donor : own->any_donors[demand][line % LINES_PER_PAGE];
+}
+
+// Before any donor, all is cold.
 ALWAYS_INLINE void impute(const Play *play, Event event) {
-    uint32_t key = donor_key(event, event.detail);
-    Donor donor = *donor_for(play, key, event.line);
-    if (!donor || donor % 256 != key % 256)
-        donor = play->own->any_donors[event.detail][event.line % LINES_PER_PAGE];
+    Donor donor = donor_for(play->own, event.block, event.detail, event.line);
     Outcome outcome = {donor >> 16, donor ? donor >> 8 & 3 : FROM_MEMORY, donor >> 10 & 3, donor >> 12 & 3};
     note_outcome(play->turn, play->machine, event, event.detail, as_reported(outcome, event.is_in_string));
+}
+
+// Data that L2 had to fetch misses any L1. It comes in bursts, which few slices meet, so the pages count those misses.
+bool is_counted_by_pages(const Core *core, const Tally *tally) {
+    unsigned machine = tally->column / MACHINE_COLUMNS, demand = tally->column % MACHINE_COLUMNS - L1_MISSES;
+    return demand <= STORE && donor_for(&core->of[machine], tally->block, demand, tally->line) & CAME_FROM_AFAR;
 }
 
 ALWAYS_INLINE uint64_t *served_by(const Play *play, unsigned row, Level level) {
@@ -275,6 +290,9 @@ ALWAYS_INLINE void serve(const Play *play, Event event) {
     if (stream && play->prefetch_distance)
         follow_stride(play, stream, event.line);
     Outcome outcome = find_line(play, event);
+    bool is_from_afar = outcome.level > FROM_L2 || outcome.prefetch_level;
+    if (stream && is_from_afar && play->counts_l1d_misses)
+        count_as(play, L1_MISSES + event.kind, event.line, PAGE_SAMPLING);
     if (event.is_cleared) // The miss is counted, but its wait is a part of the page fault.
         outcome = (Outcome){.level = FROM_L2, .entry_level = outcome.entry_level};
     Outcome reported = as_reported(outcome, event.is_in_string);
@@ -282,7 +300,7 @@ ALWAYS_INLINE void serve(const Play *play, Event event) {
     if (reported.prefetch_level)
         *served_by(play, PREFETCH_ROW, reported.prefetch_level) += 1;
     if (play->is_sampled)
-        donate(play, event, outcome);
+        donate(play, event, outcome, is_from_afar);
     else if (RARELY(play->is_noted))
         note_outcome(play->turn, play->machine, event, event.kind, reported);
     if (stream)
@@ -328,6 +346,7 @@ void hierarchy_play(Turn *turn, unsigned machine) {
         .is_sampled = trace->is_sampled,
         .is_noted = turn->noted,
         .has_huge_pages = trace->machines[machine].data_page_bits != PAGE_BITS,
+        .counts_l1d_misses = trace->is_sampled && trace->machines[machine].l1d_owner == machine,
     };
     for (const Event *event = turn->events[machine], *end = event + turn->event_counts[machine]; event < end; event++) {
         const Event *ahead = event + LOOK_AHEAD;

@@ -106,7 +106,7 @@ void look_in_l1(Turn *turn, Level1 *level, uint64_t unfolded, Demand demand, uin
         bool is_miss = !is_line(found, line);
         is_dirty_in_all &= dirty | (is_miss ? 0 : found);
         if (is_miss)
-            tally(turn, column_of(owner, L1_MISSES + demand), block, feed);
+            tally(turn, column_of(owner, L1_MISSES + demand), block, line, feed);
         if (feed != SLICE && (is_miss || dirty > (found & DIRTY))) {
             go_beyond_l1(turn, owner, event, found);
         } else if (is_miss && turn->noted) {

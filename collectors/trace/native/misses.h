@@ -13,10 +13,10 @@ ALWAYS_INLINE Line folded(const Turn *turn, uint64_t line) {
 
 void look_in_l1(Turn *turn, Level1 *level, uint64_t line, Demand demand, uint32_t block, uint32_t now, Feed feed);
 
-ALWAYS_INLINE void tally(Turn *turn, unsigned column, uint32_t block, Feed feed) {
+ALWAYS_INLINE void tally(Turn *turn, unsigned column, uint32_t block, Line line, Feed feed) {
     if (feed == SAMPLED_PAGES || (feed == SLICE && turn->slice.role != COUNTED))
         return;
-    turn->tallies[turn->tally_count++] = (Tally){block, turn->stack, column};
+    turn->tallies[turn->tally_count++] = (Tally){block, turn->stack, column, line};
     if (RARELY(turn->tally_count == TURN_EVENTS))
         take_turn(turn);
 }

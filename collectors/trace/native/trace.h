@@ -73,6 +73,7 @@ typedef struct {
 
 // An Outcome and a tag, as one word: a load of several recent stores would wait for them all to retire.
 typedef uint32_t Donor;
+enum { CAME_FROM_AFAR = 1 << 14 }; // in a Donor: L2 had to fetch its line, on demand or ahead
 
 // How many lines have come into an L2, and how many of them from DRAM.
 typedef struct {

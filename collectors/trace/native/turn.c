@@ -46,6 +46,8 @@ void take_turn(Turn *turn) {
             hierarchy_play(turn, machine);
         play_curve(turn);
         for (const Tally *tally = turn->tallies; tally < turn->tallies + turn->tally_count; tally++) {
+            if (trace->is_sampled && is_counted_by_pages(turn->core, tally))
+                continue;
             uint64_t *of_block = counts_of_block(turn->counts, tally->block, tally->column / MACHINE_COLUMNS);
             of_block[tally->column % MACHINE_COLUMNS] += turn->slice.weight;
             counts_of_stack(turn->counts, tally->stack)[tally->column] += turn->slice.weight;

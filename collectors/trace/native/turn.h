@@ -26,6 +26,7 @@ typedef struct {
 // A miss of an L1 or a predictor, for a column.
 typedef struct {
     uint32_t block, stack, column;
+    Line line; // of a miss of data
 } Tally;
 
 typedef enum { UNBIASED_BRANCH, BROKEN_BIAS, INDIRECT_BRANCH } BranchKind;
@@ -68,6 +69,8 @@ void take_turn(Turn *turn);
 
 // Needs the lock.
 void hierarchy_play(Turn *turn, unsigned machine);
+// Whether the sample of pages counts the likes of this miss in a slice.
+bool is_counted_by_pages(const Core *core, const Tally *tally);
 
 // The cores that may hold a line of this page, modulo 64. A bit is never cleared.
 ALWAYS_INLINE uint64_t *sharers_of(Line line) {

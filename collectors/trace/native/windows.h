@@ -8,8 +8,6 @@
 enum { UNIT_BITS = 12, UNIT = 1 << UNIT_BITS, MOST_WINDOWS = 768 };
 // A sampled trace can afford a window for every so many instructions, within these bounds.
 enum { FEWEST_AFFORDED = 384, AFFORDING_BITS = 25 };
-// Work that is worth sampling has a billion instructions or more, so its start-up needs few windows below this level.
-enum { START_UP_LEVEL = 10, EARLY_WINDOWS = 48 };
 // Before a chosen unit: the units whose code is kept, the instructions that are replayed, and the instructions that
 // warm what is simulated only for windows.
 enum { WARMING_UNITS = 3, REPLAYED_BEFORE = 1024, LEAD = 1 << 18 };
