@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, ValidationError
+from threadpoolctl import threadpool_limits
 
 from zkprof.collectors.trace.building import CannotBuild
 from zkprof.collectors.trace.collector import Tracing
@@ -178,9 +179,10 @@ class StoredTrace:
         }
         replay, core = _replay_for(self, target), core_of(target.cores.pipeline)
         try:
-            if target.cores.pipeline.llc_lifetime_ms:
-                replay = _beside_neighbours(replay, self.summary, target)
-            strata = estimated(replay, core, MemoryTiming(*target.memory), target.machine, instructions)
+            with threadpool_limits(1):  # On matrices this small, the other threads of BLAS would only spin.
+                if target.cores.pipeline.llc_lifetime_ms:
+                    replay = _beside_neighbours(replay, self.summary, target)
+                strata = estimated(replay, core, MemoryTiming(*target.memory), target.machine, instructions)
         except CannotBuild as reason:
             raise NeedsTrace(str(reason)) from None
         return Replayed(key=target.key, core=target.cores.pipeline.core, ghz=target.ghz, strata=strata)
