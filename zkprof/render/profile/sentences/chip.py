@@ -19,7 +19,7 @@ _BOUNDS = {
     "serial part": ("its serial part", "faster cores"),
     "LLC": ("the LLC", "more LLC for each core"),
     "DRAM bandwidth": ("DRAM bandwidth", "more memory channels"),
-    "DRAM latency": ("DRAM latency", "memory of lower latency"),
+    "DRAM latency": ("DRAM latency", "more cores, and memory of lower latency"),  # Each core waits for itself.
     "page faults": ("page faults", "huge pages before hardware"),
     "memory": ("memory capacity", "more memory"),
 }
