@@ -17,6 +17,7 @@ from zkprof.results.kernels import KERNELS
 METRICS = ("instructions", "instruction_share", *OPCODE_SHARES, "llc_load_mpki")
 _SHARES = (*OPCODE_SHARES, "opcode_group_share")
 _LEVELS = ("l1i", "l1d", "l2", "llc", "llc_load", "branch")
+_L2_FILLS = ("l2_load_misses", "l2_store_misses", "prefetches")
 _FEWEST_SAMPLES = 400  # for 5 points, at worst
 _FEWEST_INSTRUCTIONS = 10**6  # hundreds of stack samples
 _FEWEST_SAMPLED_MISSES = 1600  # 25 pages' worth, for about a fifth at worst
@@ -108,6 +109,9 @@ class _Scope:
             if not (counted := self._in_scope(counts.slice_instructions)) or share < _LEAST_SHARE_FOR_SLICES:
                 return too_few
             scale, sample = self._in_scope(counts.instructions) / counted, "from the slices"
+            if counters == MISSES["l1d"] and count:  # What the pages counted is scaled already.
+                fills = sampling * sum(self._in_scope(counts.pair(name, at)) for name in _L2_FILLS)
+                scale, sample = scale + (1 - scale) * min(fills / count, 1), "from the slices and the pages"
         elif sampling > 1 and count < _FEWEST_SAMPLED_MISSES:
             return too_few
         else:
