@@ -304,6 +304,13 @@ void pace_sleep(Pace *pace, Channel channel, Channel exit_channel) {
     pace->member->queued = ++pacing->queue_length;
     pace->idle_ns_before = pacing->idle_ns;
     stand_down(pace, ASLEEP);
+    // A thread that has ended may take the engine long to dispose of. That is no idle time of its joiner.
+    Signal ended = pacing->signals[hash_to(exit_channel, SIGNAL_BITS)];
+    if (exit_channel && ended.channel == exit_channel) {
+        pace->member->standing = WOKEN;
+        pace->member->waker = ended.thread;
+        pace->member->clock = ended.clock > pace->clock ? ended.clock : pace->clock;
+    }
     pace->slowest_before = slowest_clock();
     leave();
 }
