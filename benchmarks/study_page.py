@@ -1,6 +1,6 @@
-"""Writes a page from a run of the `paper` preset, with the report's own words.
+"""Writes reports/study.md from a run of the `paper` preset, with the report's own words.
 
-Usage: study_page.py RUN [PAGE]. The default is reports/study.md.
+Usage: study_page.py RUN
 """
 
 import re
@@ -33,7 +33,7 @@ def tables(summary: str) -> str:
     return re.sub(r" Sources?( on [^:]+)?: .*", "", text).strip()  # The page names the tools once.
 
 
-def renew(folder: Path, path: Path = PAGE) -> None:
+def renew(folder: Path) -> None:
     stored = read_run(folder)
     page = report_page(stored)
     chosen = next((each for each in page.choices if each[WITNESS] == reference_study().witness), page.opening)
@@ -45,14 +45,14 @@ def renew(folder: Path, path: Path = PAGE) -> None:
     host = f"{manifest.host.name} ({manifest.host.microarchitecture}), {len(manifest.host.topology.allowed_cpus)} CPUs"
     spent = duration(sum(each.usage.wall_s for each in stored.outcomes if each.usage))
     about = f"The host was {host}, with {tools}. The jobs took {spent}, without making their inputs."
-    path.write_text(f"{HEADING}\n{about}\n\n{found}\n", encoding="utf-8")
+    PAGE.write_text(f"{HEADING}\n{about}\n\n{found}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
     try:
-        renew(*map(Path, sys.argv[1:]))
+        renew(Path(sys.argv[1]))
     except BadInput as error:
         print(error, file=sys.stderr)
         sys.exit(2)
